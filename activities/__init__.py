@@ -1,0 +1,1 @@
+"""The effects: a model turn, a database reach, work on stored results."""

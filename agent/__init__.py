@@ -1,0 +1,1 @@
+"""Pure decisions: events, the ledger fold, budgets, templates, tools, prompts and verdicts."""

@@ -1,0 +1,87 @@
+"""What a database holds, in words that suit every engine."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+MAX_OBJECTS = 5_000
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    spelling: str
+    """The name as a statement must write it, quoted only where needed."""
+    type: str = ""
+    nullable: bool = True
+    comment: str = ""
+    labels: tuple[str, ...] = ()
+    """An enumeration's values."""
+
+
+@dataclass(frozen=True)
+class Index:
+    name: str
+    columns: tuple[str, ...]
+    """Key columns in order; an expression stands as its text."""
+    unique: bool = False
+    partial: bool = False
+    method: str = ""
+    """Empty for the engine's ordinary ordered index."""
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    columns: tuple[str, ...]
+    target: str
+    """The referenced table's spelling."""
+    target_columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    spelling: str
+    """The name as a statement must write it, qualified and quoted only where needed."""
+    schema: str = ""
+    kind: str = "table"
+    """The engine's own word: table, view, materialized view, partitioned table, collection, key pattern."""
+    columns: tuple[Column, ...] = ()
+    primary_key: tuple[str, ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    indexes: tuple[Index, ...] = ()
+    comment: str = ""
+    partitions: tuple[str, ...] = ()
+    """Spellings of the partitions folded under this table."""
+    definition: str = ""
+    """A view's SELECT, for lineage. Never shown to a model."""
+
+
+@dataclass(frozen=True)
+class Catalog:
+    tables: tuple[Table, ...]
+    truncated: bool = False
+    """True when `MAX_OBJECTS`, or a scan's own bound, left objects out."""
+    note: str = ""
+    """A sentence of ours about what the inventory is, such as that field names were sampled. Never engine text."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(repr(self.tables).encode()).hexdigest()[:12]
+
+
+@dataclass(frozen=True)
+class ColumnEstimate:
+    name: str
+    null_fraction: float | None = None
+    distinct: int | None = None
+
+
+@dataclass(frozen=True)
+class TableEstimate:
+    """What the engine's statistics say. Unknown is None, never zero."""
+
+    table: str
+    """The table's spelling."""
+    rows: int | None = None
+    columns: tuple[ColumnEstimate, ...] = ()

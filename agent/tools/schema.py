@@ -1,0 +1,12 @@
+"""A tool as a model is offered it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class ToolSchema:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON schema with nothing but type, properties, required, items, enum and description."""

@@ -1,0 +1,1 @@
+"""The HTTP facade: routes, authentication, the stream, MCP and the web page."""

@@ -1,0 +1,1 @@
+"""Question suites and benchmarks."""

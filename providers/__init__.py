@@ -1,0 +1,1 @@
+"""One module or package per engine, behind the protocol in `providers.base`."""

@@ -1,0 +1,67 @@
+"""How a provider says no. Only `StatementFailed` may carry an engine's words, and nothing may carry a password."""
+
+MAX_ERROR_CHARS = 1_000
+
+
+class ProviderError(Exception):
+    pass
+
+
+class Unreachable(ProviderError):
+    """The database cannot be used. The message is one sentence of ours, with the fix."""
+
+
+class Refused(ProviderError):
+    """A boundary said no. `advice` is ours, and tells a model what to do instead."""
+
+    def __init__(self, code: str, advice: str) -> None:
+        super().__init__(code, advice)
+        self.code, self.advice = code, advice
+
+
+class Oversized(Refused):
+    """The statement ran, and its result is past the limits."""
+
+
+class ReadingUnavailable(Refused):
+    """The engine cannot give this reading. `advice` says how to enable it, where that is possible."""
+
+    def __init__(self, advice: str) -> None:
+        super().__init__("KIND_UNSUPPORTED_BY_PROVIDER", advice)
+        self.args = (advice,)
+
+
+class StatementFailed(ProviderError):
+    """The engine rejected the statement, in its own words."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message[:MAX_ERROR_CHARS])
+
+
+class TimedOut(StatementFailed):
+    def __init__(self, message: str = "The statement ran past its time limit and was stopped.") -> None:
+        super().__init__(message)
+
+
+def not_a_read(what: str = "This statement") -> Refused:
+    return Refused("NON_READ_STATEMENT", f"{what} is not a plain read. Send one SELECT.")
+
+
+def several_statements() -> Refused:
+    return Refused("MULTIPLE_STATEMENTS", "Send one statement at a time.")
+
+
+def empty_statement() -> Refused:
+    return Refused("EMPTY_STATEMENT", "There is no statement here. Send one SELECT.")
+
+
+def forbidden_function(name: str) -> Refused:
+    return Refused("FORBIDDEN_FUNCTION", f"{name[:80]} could do more than read the data. Answer without it.")
+
+
+def too_many_rows(limit: int) -> Oversized:
+    return Oversized("RESULT_TOO_MANY_ROWS", f"The result has over {limit} rows. Aggregate, filter or add a limit.")
+
+
+def too_many_bytes(limit: int) -> Oversized:
+    return Oversized("RESULT_TOO_LARGE", f"The result is over {limit // 1024} KiB. Select fewer or shorter values.")

@@ -1,0 +1,1 @@
+"""What the API and the worker share: settings, the Temporal client, the step store and logs."""

@@ -1,0 +1,175 @@
+"""Every setting, with its default. `runtime.configuration` fills these in from a file and the environment."""
+
+import hashlib
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from platformdirs import user_data_path
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
+
+from agent.turns import Tier
+
+Role = Literal["user", "admin"]
+LOCAL_USER = "local"
+
+_SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
+
+
+def _seconds(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    found = re.fullmatch(r"(\d+)\s*(?:(s|m|h|d)(?:ec(?:ond)?s?|in(?:ute)?s?|ours?|ays?)?)?", value.strip())
+    if not found or (found[2] is None and int(found[1])):
+        raise ValueError('write a duration with its unit, such as "7d", "12h" or "30s"')
+    return int(found[1]) * _SECONDS_PER_UNIT[found[2] or "s"]
+
+
+def _duration(value: object) -> object:
+    return _seconds(str(value) if isinstance(value, int | float) else value)
+
+
+def _identifier(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", value):
+        raise ValueError("an id is up to 64 letters, digits, - and _")
+    return value
+
+
+Seconds = Annotated[int, BeforeValidator(_duration), Field(ge=0, le=36_500 * 86_400)]
+Identifier = Annotated[str, AfterValidator(_identifier)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+
+class ConnectionSettings(Section):
+    url: SecretStr
+    allow_privileged: bool = False
+    allow_functions: tuple[str, ...] = ()
+    max_connections: PositiveInt = 4
+    roles: tuple[Role, ...] = ("user", "admin")
+    mask: tuple[str, ...] = ()
+    allow_tables: tuple[str, ...] | None = None
+    deny_tables: tuple[str, ...] = ()
+    knowledge: Path | None = None
+    max_cost: PositiveFloat | None = None
+
+    def revealed(self) -> dict[str, object]:
+        """The settings with the URL in the clear, for the encrypted store or the local server."""
+        return self.model_dump(mode="json") | {"url": self.url.get_secret_value()}
+
+
+class UserSettings(Section):
+    token: SecretStr | None = Field(default=None, min_length=16)
+    token_sha256: str | None = Field(default=None, pattern=r"^[0-9a-fA-F]{64}$")
+    role: Role = "user"
+
+    @model_validator(mode="after")
+    def _has_one_token(self) -> Self:
+        if (self.token is None) == (self.token_sha256 is None):
+            raise ValueError("give exactly one of token and token_sha256")
+        return self
+
+    @property
+    def digest(self) -> str:
+        if self.token is not None:
+            return hashlib.sha256(self.token.get_secret_value().encode()).hexdigest()
+        return str(self.token_sha256).lower()
+
+
+class LimitSettings(Section):
+    runs_per_minute: PositiveInt = 20
+    open_runs_per_user: PositiveInt = 8
+    tokens_per_run: PositiveInt = 1_000_000
+    output_tokens_per_call: PositiveInt = 8_000
+
+
+class BudgetSettings(Section):
+    """An operator's replacements for one workflow's ceilings."""
+
+    turns: PositiveInt | None = Field(default=None, le=200)
+    statements: PositiveInt | None = Field(default=None, le=200)
+    deadline: Seconds | None = None
+    database_time: Seconds | None = None
+    statement_timeout: Seconds | None = None
+
+
+class RetentionSettings(Section):
+    results: Seconds = 7 * 86_400
+    history: Seconds = 90 * 86_400
+
+
+class StoreSettings(Section):
+    url: SecretStr | None = None
+    key: SecretStr | None = None
+    previous_keys: tuple[SecretStr, ...] = ()
+
+
+class TemporalSettings(Section):
+    task_queue: str = "dbsleuth"
+    ui_url: str | None = None
+
+
+class ModelSettings(Section):
+    provider: Literal["openai", "gemini", "anthropic", "ollama", "custom", "local"] | None = None
+    model: str | None = None
+    model_fast: str | None = None
+    model_balanced: str | None = None
+    model_deep: str | None = None
+    api_key: SecretStr | None = None
+    api_url: str | None = None
+    tuning: Path | None = None
+    time_scale: PositiveFloat | None = Field(default=None, le=100)
+
+    @property
+    def configured(self) -> bool:
+        return self.provider == "local" or bool(self.provider and self.model)
+
+    @property
+    def slowness(self) -> float:
+        """What deadlines and turn timeouts are multiplied by. A model on a CPU needs minutes for a turn."""
+        return self.time_scale or (8 if self.provider == "local" else 1)
+
+    def name_for(self, tier: Tier | None) -> str | None:
+        by_tier = {"fast": self.model_fast, "balanced": self.model_balanced, "deep": self.model_deep}
+        return by_tier.get(tier or "") or self.model
+
+    def identity(self, tier: Tier | None = None) -> str:
+        """Which model answers, and where. A new key leaves it unchanged."""
+        return hashlib.sha256(repr((self.provider, self.name_for(tier), self.api_url)).encode()).hexdigest()[:16]
+
+
+class Settings(Section):
+    enabled: bool = True
+    conversations: bool = True
+    data_dir: Path = Field(default_factory=lambda: user_data_path("dbsleuth"))
+    connections: dict[Identifier, ConnectionSettings] = {}
+    users: dict[Identifier, UserSettings] = {}
+    limits: LimitSettings = LimitSettings()
+    budgets: dict[
+        Literal["investigation", "query-optimization", "database-assessment", "operations", "data-analysis", "checkup"],
+        BudgetSettings,
+    ] = {}
+    retention: RetentionSettings = RetentionSettings()
+    store: StoreSettings = StoreSettings()
+    temporal: TemporalSettings = TemporalSettings()
+    llm: ModelSettings = ModelSettings()
+
+    @model_validator(mode="after")
+    def _users_are_distinct(self) -> Self:
+        if LOCAL_USER in self.users:
+            raise ValueError(f'the user name "{LOCAL_USER}" is kept for the command line; choose another')
+        if len({user.digest for user in self.users.values()}) < len(self.users):
+            raise ValueError("two users have the same token; give each their own")
+        return self

@@ -1,0 +1,38 @@
+"""The encrypted step store, and the index of runs beside it."""
+
+from dataclasses import dataclass
+
+from runtime.settings import Settings
+from runtime.store.backends import Backend, PostgresBackend, SqliteBackend
+from runtime.store.migrations import require_current
+from runtime.store.runs import RunIndex
+from runtime.store.sealing import open_sealer
+from runtime.store.steps import StepStore
+
+
+@dataclass(frozen=True)
+class Store:
+    backend: Backend
+    steps: StepStore
+    runs: RunIndex
+
+    async def close(self) -> None:
+        await self.backend.close()
+
+
+async def open_backend(settings: Settings) -> Backend:
+    if settings.store.url is not None:
+        return await PostgresBackend.connect(settings.store.url.get_secret_value())
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return SqliteBackend(settings.data_dir / "steps.sqlite")
+
+
+async def open_store(settings: Settings) -> Store:
+    backend = await open_backend(settings)
+    try:
+        await require_current(backend, migrate=settings.store.url is None)
+        sealer = await open_sealer(settings, backend)
+    except BaseException:
+        await backend.close()
+        raise
+    return Store(backend, StepStore(backend, sealer), RunIndex(backend, sealer))

@@ -1,0 +1,112 @@
+"""The two places a store can live. Both take the same SQL, with `?` for each parameter."""
+
+import asyncio
+import itertools
+import re
+import sqlite3
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol
+
+from runtime.errors import SetupError
+
+Row = Sequence[Any]
+
+
+class StoreUnavailable(Exception):
+    """The store did not answer. It holds no text of the driver's, because exceptions land in history."""
+
+
+class Backend(Protocol):
+    async def execute(self, sql: str, *parameters: object) -> Sequence[Row]:
+        """Runs one statement in its own transaction."""
+
+    async def script(self, statements: Sequence[str]) -> None:
+        """Runs the statements in one transaction, one writer at a time. `BYTES` stands for the binary type."""
+
+    async def close(self) -> None: ...
+
+
+class SqliteBackend:
+    def __init__(self, path: Path) -> None:
+        import sqlite_utils
+
+        path.touch(mode=0o600)
+        connection = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
+        self._database = sqlite_utils.Database(connection, execute_plugins=False)
+        self._connection = connection
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
+        try:
+            self._database.enable_wal()
+            # A claim must be on disk before its statement is sent, or a power cut could send it twice.
+            self._database.execute("PRAGMA synchronous = FULL")
+            self._database.execute("PRAGMA secure_delete = FAST")
+        except sqlite3.DatabaseError as error:
+            raise SetupError(f"The step store {path} cannot be opened ({error}); restore it from a backup.") from None
+
+    async def execute(self, sql: str, *parameters: object) -> Sequence[Row]:
+        def run() -> Sequence[Row]:
+            return self._connection.execute(sql, parameters).fetchall()
+
+        try:
+            return await asyncio.wrap_future(self._thread.submit(run))
+        except sqlite3.OperationalError:
+            raise StoreUnavailable from None
+
+    async def script(self, statements: Sequence[str]) -> None:
+        def run() -> None:
+            with self._connection:
+                self._connection.execute("BEGIN IMMEDIATE")
+                for statement in statements:
+                    self._connection.execute(statement.replace("BYTES", "BLOB"))
+
+        await asyncio.wrap_future(self._thread.submit(run))
+
+    async def close(self) -> None:
+        await asyncio.wrap_future(self._thread.submit(self._database.close))
+        self._thread.shutdown()
+
+
+class PostgresBackend:
+    _MIGRATION_LOCK = 0x6462736C
+
+    def __init__(self, pool: Any) -> None:
+        import asyncpg
+
+        self._pool = pool
+        self._outages = (OSError, asyncpg.InterfaceError, asyncpg.InternalClientError, asyncpg.PostgresError)
+
+    @classmethod
+    async def connect(cls, url: str) -> "PostgresBackend":
+        import asyncpg
+
+        try:
+            return cls(await asyncpg.create_pool(url, min_size=1, max_size=8, timeout=5, command_timeout=10))
+        except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            raise SetupError(
+                f"The step store did not accept a connection ({type(error).__name__}); check store.url."
+            ) from None
+
+    async def execute(self, sql: str, *parameters: object) -> Sequence[Row]:
+        try:
+            rows: Sequence[Row] = await self._pool.fetch(_numbered(sql), *parameters)
+        except self._outages as error:
+            raise StoreUnavailable(type(error).__name__) from None
+        return rows
+
+    async def script(self, statements: Sequence[str]) -> None:
+        async with self._pool.acquire() as connection, connection.transaction():
+            await connection.execute(f"SELECT pg_advisory_xact_lock({self._MIGRATION_LOCK})")
+            for statement in statements:
+                await connection.execute(statement.replace("BYTES", "BYTEA"))
+
+    async def close(self) -> None:
+        self._pool.terminate()
+
+
+@cache
+def _numbered(sql: str) -> str:
+    numbers = itertools.count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)

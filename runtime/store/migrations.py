@@ -1,0 +1,67 @@
+"""The store's schema, as numbered steps up and down. A released step never changes."""
+
+from dataclasses import dataclass
+
+from runtime.errors import SetupError
+from runtime.store.backends import Backend
+
+
+@dataclass(frozen=True)
+class Migration:
+    up: tuple[str, ...]
+    down: tuple[str, ...]
+
+
+MIGRATIONS = (
+    Migration(
+        up=(
+            """CREATE TABLE IF NOT EXISTS steps (
+                scope TEXT NOT NULL, key TEXT NOT NULL, held_until_ms BIGINT, expires_at_ms BIGINT, payload BYTES,
+                PRIMARY KEY (scope, key))""",
+            "CREATE INDEX IF NOT EXISTS steps_expiry ON steps (expires_at_ms) WHERE expires_at_ms IS NOT NULL",
+            "CREATE TABLE IF NOT EXISTS sealing_keys (id TEXT PRIMARY KEY)",
+        ),
+        down=("DROP TABLE IF EXISTS sealing_keys", "DROP TABLE IF EXISTS steps"),
+    ),
+    Migration(
+        up=(
+            """CREATE TABLE IF NOT EXISTS runs (
+                run_id TEXT PRIMARY KEY, owner TEXT NOT NULL, thread_id TEXT NOT NULL, created_at_ms BIGINT NOT NULL,
+                updated_at_ms BIGINT NOT NULL, status TEXT NOT NULL, answered INTEGER, summary BYTES)""",
+            "CREATE INDEX IF NOT EXISTS runs_by_owner ON runs (owner, created_at_ms)",
+            "CREATE INDEX IF NOT EXISTS runs_by_thread ON runs (owner, thread_id, created_at_ms)",
+            "CREATE INDEX IF NOT EXISTS runs_by_status ON runs (status, owner)",
+        ),
+        down=("DROP TABLE IF EXISTS runs",),
+    ),
+)
+LATEST = len(MIGRATIONS)
+
+
+async def version_of(backend: Backend) -> int:
+    await backend.script(["CREATE TABLE IF NOT EXISTS schema_versions (version INTEGER PRIMARY KEY)"])
+    version = int((await backend.execute("SELECT coalesce(max(version), 0) FROM schema_versions"))[0][0])
+    if version > LATEST:
+        raise SetupError(
+            f"The step store has schema version {version} and this dbsleuth knows only {LATEST}; upgrade dbsleuth, "
+            f"or run `dbsleuth migrate --to {LATEST}` with the newer one."
+        )
+    return version
+
+
+async def migrate_to(backend: Backend, target: int) -> None:
+    version = await version_of(backend)
+    for number in range(version + 1, target + 1):
+        record = f"INSERT INTO schema_versions VALUES ({number}) ON CONFLICT DO NOTHING"
+        await backend.script([*MIGRATIONS[number - 1].up, record])
+    for number in range(version, target, -1):
+        await backend.script([*MIGRATIONS[number - 1].down, f"DELETE FROM schema_versions WHERE version = {number}"])
+
+
+async def require_current(backend: Backend, *, migrate: bool) -> None:
+    """An embedded store migrates itself. A shared one waits for its operator, since other replicas use it."""
+    if (version := await version_of(backend)) == LATEST:
+        return
+    if not migrate:
+        raise SetupError(f"The step store has schema version {version}, not {LATEST}; run `dbsleuth migrate`.")
+    await migrate_to(backend, LATEST)

@@ -1,0 +1,93 @@
+"""Who started which run: for history pages and start limits. The ledger stays the authority on a run."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from runtime.clock import now_ms
+from runtime.store.backends import Backend, Row
+from runtime.store.sealing import Sealer
+
+OPEN = "running"
+_ERASED = "erased"
+_COLUMNS = "run_id, thread_id, created_at_ms, updated_at_ms, status, answered, summary"
+
+
+@dataclass(frozen=True)
+class IndexedRun:
+    run_id: str
+    thread_id: str
+    created_at_ms: int
+    updated_at_ms: int
+    status: str
+    answered: bool | None
+    summary: dict[str, Any]
+
+
+def owner_key(user: str) -> str:
+    return hashlib.sha256(user.encode()).hexdigest()[:32]
+
+
+class RunIndex:
+    def __init__(self, backend: Backend, sealer: Sealer) -> None:
+        self._backend, self._sealer = backend, sealer
+
+    async def add(self, run_id: str, user: str, thread_id: str, created_at_ms: int, summary: dict[str, Any]) -> None:
+        sealed = self._sealer.seal(json.dumps(summary).encode(), run_id)
+        insert = "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, NULL, ?) ON CONFLICT DO NOTHING"
+        await self._backend.execute(
+            insert, run_id, owner_key(user), thread_id, created_at_ms, created_at_ms, OPEN, sealed
+        )
+
+    async def finish(self, run_id: str, status: str, answered: bool | None) -> None:
+        update = "UPDATE runs SET status = ?, answered = ?, updated_at_ms = ? WHERE run_id = ? AND status <> ?"
+        await self._backend.execute(
+            update, status, None if answered is None else int(answered), now_ms(), run_id, _ERASED
+        )
+
+    async def erase(self, run_id: str) -> None:
+        """Keeps only the id, because Temporal takes a moment to delete a history."""
+        update = "UPDATE runs SET status = ?, answered = NULL, summary = NULL WHERE run_id = ?"
+        await self._backend.execute(update, _ERASED, run_id)
+
+    async def is_erased(self, run_id: str) -> bool:
+        return bool(await self._backend.execute("SELECT 1 FROM runs WHERE run_id = ? AND status = ?", run_id, _ERASED))
+
+    async def forget(self, run_id: str) -> None:
+        await self._backend.execute("DELETE FROM runs WHERE run_id = ?", run_id)
+
+    async def forget_ended_before(self, at_ms: int) -> None:
+        await self._backend.execute("DELETE FROM runs WHERE updated_at_ms < ? AND status <> ?", at_ms, OPEN)
+
+    async def starts_since(self, user: str, at_ms: int) -> tuple[int, int]:
+        """How many runs the user started since then, and when the first of them was."""
+        select = "SELECT count(*), coalesce(min(created_at_ms), 0) FROM runs WHERE owner = ? AND created_at_ms > ?"
+        count, first = (await self._backend.execute(select, owner_key(user), at_ms))[0]
+        return count, first
+
+    async def open_runs(self, user: str | None, started_before_ms: int) -> list[str]:
+        """One user's, or everyone's."""
+        select = "SELECT run_id FROM runs WHERE status = ? AND created_at_ms <= ?"
+        owner = () if user is None else (owner_key(user),)
+        rows = await self._backend.execute(select + " AND owner = ?" * len(owner), OPEN, started_before_ms, *owner)
+        return [row[0] for row in rows]
+
+    async def conversations(self, user: str, limit: int, before: tuple[int, str]) -> list[list[IndexedRun]]:
+        """Threads by their newest run, newest first, each with its runs oldest first."""
+        owner = owner_key(user)
+        newest = """SELECT thread_id FROM runs r WHERE owner = ? AND status <> ? AND (created_at_ms, run_id) < (?, ?)
+            AND NOT EXISTS (SELECT 1 FROM runs n WHERE n.owner = r.owner AND n.thread_id = r.thread_id
+                AND n.status <> ? AND (n.created_at_ms, n.run_id) > (r.created_at_ms, r.run_id))
+            ORDER BY created_at_ms DESC, run_id DESC LIMIT ?"""
+        rows = await self._backend.execute(newest, owner, _ERASED, *before, _ERASED, limit)
+        threads: dict[str, list[IndexedRun]] = {row[0]: [] for row in rows}
+        select = f"""SELECT {_COLUMNS} FROM runs WHERE owner = ? AND status <> ?
+            AND thread_id IN ({", ".join("?" * len(threads))}) ORDER BY created_at_ms, run_id"""
+        steps: Sequence[Row] = await self._backend.execute(select, owner, _ERASED, *threads) if threads else []
+        for run_id, thread_id, created, updated, status, answered, sealed in steps:
+            summary = json.loads(self._sealer.open(sealed, run_id))
+            verdict = None if answered is None else bool(answered)
+            threads[thread_id].append(IndexedRun(run_id, thread_id, created, updated, status, verdict, summary))
+        return [runs for runs in threads.values() if runs]

@@ -1,0 +1,1 @@
+"""Temporal workflows: thin, deterministic shells around `agent`."""
