@@ -13,9 +13,7 @@ from providers.sqlite import guard, text
 from providers.sqlite.connection import opened
 
 _STORAGE_CLASSES = {int: "integer", float: "real", str: "text", bytes: "blob"}
-_QUOTED_STRING_NOTE = (
-    "A double-quoted word names no column, so it was read as a string. Check it if you meant a column."
-)
+_QUOTED_STRING_NOTE = "A double-quoted word names no column, so it was read as a string. Check its spelling."
 
 
 def check(path: Path, deadline: float) -> None:
