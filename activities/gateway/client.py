@@ -1,0 +1,153 @@
+"""One streamed request through litellm, with an overall time limit."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import httpx
+
+from activities.gateway import catalogue
+from activities.gateway.assembly import Assembly, Message
+from activities.gateway.endpoint import NO_KEY, Exchange, current_exchange, http_client
+from activities.gateway.faults import Fault, classify, scrubbed
+from activities.gateway.library import load_litellm
+from activities.gateway.prompt import Prompt, litellm_options
+from activities.gateway.routes import Route
+from agent.turns import Usage
+
+MAX_REPLY_CHARACTERS = 2_000_000
+"""Where we stop reading an endpoint that ignores the output cap."""
+
+_AFTER_FINISH_SECONDS = 2.0
+_CONNECT_SECONDS = 10.0
+
+ProseListener = Callable[[Assembly], None]
+
+
+@dataclass(frozen=True)
+class Completion:
+    """A whole assistant message, or a fault. Either may have been charged for."""
+
+    usage: Usage = field(default_factory=Usage)
+    message: Message = field(default_factory=dict)
+    cut_off: bool = False
+    fault: Fault | None = None
+
+
+class ModelClient:
+    """Every tier's model is at one endpoint, so they share a pool of connections."""
+
+    def __init__(self, route: Route) -> None:
+        self._route = route
+        self._handler: Any = None
+        self._lock = threading.Lock()
+        self._warming: asyncio.Future[None] | None = None
+
+    @property
+    def is_warm(self) -> bool:
+        return self._handler is not None
+
+    def warm_up(self) -> None:
+        with self._lock:
+            if self._handler is None:
+                load_litellm()
+                self._handler = _handler(http_client(self._route.url))
+
+    async def ready(self) -> None:
+        if self._handler is None:
+            if self._warming is None or self._warming.done():
+                self._warming = asyncio.ensure_future(asyncio.to_thread(self.warm_up))
+            await asyncio.shield(self._warming)
+
+    async def complete(
+        self, route: Route, prompt: Prompt, seconds: float, on_prose: ProseListener | None = None
+    ) -> Completion:
+        await self.ready()
+        return await _complete(self._handler, route, prompt, seconds, on_prose)
+
+    async def close(self) -> None:
+        if self._handler is not None:
+            await self._handler.client.aclose()
+
+
+def _handler(client: httpx.AsyncClient) -> Any:
+    from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+
+    return AsyncHTTPHandler(client=client)
+
+
+async def _complete(
+    handler: Any, route: Route, prompt: Prompt, seconds: float, on_prose: ProseListener | None
+) -> Completion:
+    if not (route.key.isascii() and route.key.isprintable()):
+        return Completion(fault=Fault("model-unauthorized", words="LLM_API_KEY holds a character that no key has."))
+    exchange, assembly, error = Exchange(), Assembly(), None
+    token = current_exchange.set(exchange)
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            stream = await load_litellm().acompletion(
+                **litellm_options(route, prompt),
+                api_key=route.key or NO_KEY,
+                client=handler,
+                timeout=httpx.Timeout(seconds + 1, connect=_CONNECT_SECONDS),
+            )
+            await _read(stream, assembly, limit, on_prose)
+    except Exception as raised:
+        error = raised
+    finally:
+        current_exchange.reset(token)
+        await exchange.close()
+    fault = _fault(exchange, assembly, error)
+    answering = exchange.response is not None and exchange.response.is_success
+    charged = fault is None or (fault.reason == "timeout" and exchange.requested) or answering
+    usage = catalogue.usage_of(route, prompt, assembly) if charged else Usage()
+    if fault:
+        return Completion(usage, fault=replace(fault, words=scrubbed(fault.words, route.secrets)))
+    return Completion(usage, assembly.message(), cut_off=assembly.finish == "length")
+
+
+async def _read(stream: Any, assembly: Assembly, limit: asyncio.Timeout, on_prose: ProseListener | None) -> None:
+    # The wire's own chunks. litellm's wrapper around them invents a finish reason and usage, and costs more CPU.
+    async for chunk in await stream.fetch_stream():
+        finished = assembly.finish
+        if assembly.add(chunk) and on_prose:
+            on_prose(assembly)
+        if assembly.characters > MAX_REPLY_CHARACTERS:
+            assembly.finish = "length"
+            return
+        if assembly.finish and (not finished or assembly.usage is None):  # usage may follow, but need not
+            limit.reschedule(min(limit.when() or 0, asyncio.get_running_loop().time() + _AFTER_FINISH_SECONDS))
+
+
+def _fault(exchange: Exchange, assembly: Assembly, error: Exception | None) -> Fault | None:
+    response = exchange.response
+    if response is not None and not response.is_success:
+        return classify(response.status_code, exchange.error_body, response.headers)
+    if assembly.finish == "content_filter" and not assembly.characters:
+        return Fault("model-rejected", words="The provider's content filter withheld the reply.")
+    if assembly.finish:
+        return None
+    if isinstance(error, TimeoutError):
+        return Fault("timeout", retryable=True, words="The model did not finish in time.")
+    if not exchange.requested:
+        return Fault("model-rejected", words=f"The request could not be built: {error}")
+    if response is None:
+        return Fault("model-unavailable", retryable=True, words=f"No answer from the endpoint: {_root(error)!r}")
+    status = getattr(error, "status_code", None)
+    if isinstance(status, int) and status >= 400:  # an error sent inside the stream
+        return classify(status, str(getattr(error, "message", error)), {})
+    kind = response.headers.get("content-type", "no content type")
+    words = f"The reply ({kind}) ended without a finish reason." + (f" {error}" if error else "")
+    buffered = kind.startswith("application/json") and not assembly.characters
+    return Fault("model-unavailable", retryable=True, words=words, buffered=buffered)
+
+
+def _root(error: BaseException | None) -> BaseException | None:
+    """The network's own error, which litellm wraps several times."""
+    found = error
+    while error is not None:
+        found = error if isinstance(error, httpx.TransportError) else found
+        error = error.__context__
+    return found

@@ -1,0 +1,56 @@
+"""One request's content, and how each wire is asked for it."""
+
+import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+from activities.gateway.assembly import Message
+from activities.gateway.routes import Route
+from agent.tools.schema import ToolSchema
+
+
+@dataclass(frozen=True)
+class Prompt:
+    messages: list[Message]
+    max_output_tokens: int
+    estimated_tokens: int
+    tools: list[Message] = field(default_factory=list)
+    callable_tools: bool = True
+    response_schema: Message | None = None
+
+    @property
+    def response_format(self) -> Message | None:
+        named = {"name": "tool_call", "schema": self.response_schema}
+        return {"type": "json_schema", "json_schema": named} if self.response_schema else None
+
+
+def definition(tool: ToolSchema) -> Message:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": function}
+
+
+def litellm_options(route: Route, prompt: Prompt) -> dict[str, Any]:
+    options: dict[str, Any] = {
+        "model": f"{route.wire}/{route.model}",
+        "api_base": route.url,
+        # litellm edits what it is given.
+        "messages": copy.deepcopy(prompt.messages),
+        "tools": copy.deepcopy(prompt.tools) or None,
+        "tool_choice": None if prompt.callable_tools else "none",
+        "response_format": prompt.response_format,
+        "max_completion_tokens" if route.provider == "openai" else "max_tokens": prompt.max_output_tokens,
+        "temperature": route.tuning.temperature,
+        "stream": True,
+        "max_retries": 0,
+    }
+    if route.wire == "openai":
+        options["stream_options"] = {"include_usage": True}
+        options["_skip_responses_api_bridge"] = route.provider != "openai"
+    if route.wire == "anthropic":
+        points = [{"location": "message", "role": "system"}, {"location": "message", "index": -1}]
+        options["cache_control_injection_points"] = points
+    if route.wire == "ollama_chat":
+        options["num_ctx"] = route.context_tokens
+    if route.provider == "local" and route.tuning.temperature is None:
+        options["temperature"] = 0
+    return {name: value for name, value in options.items() if value is not None}
