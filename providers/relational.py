@@ -33,6 +33,7 @@ class Dialect:
     literal: Callable[[str], str]
     comparable: Callable[[Column], bool] = lambda _: True
     """Whether a column's type has the equality that DISTINCT needs."""
+    present: str = "{} IS NOT NULL"
     length: str = "length({})"
     count: str = "count"
     first_rows: str = "SELECT {body} LIMIT {count}"
@@ -86,7 +87,7 @@ class RelationalProvider(ABC):
 
     def _measures(self, column: Column, depth: Depth) -> dict[str, str]:
         count, name = self.dialect.count, column.spelling
-        measures = {"present": f"{count}(CASE WHEN {name} IS NOT NULL THEN 1 END)"}
+        measures = {"present": f"{count}(CASE WHEN {self.dialect.present.format(name)} THEN 1 END)"}
         if depth != "basic" and self.dialect.comparable(column):
             measures["distinct"] = f"{count}(DISTINCT {name})"
         if depth == "pattern" and re.search(r"char|text|string|clob|^$", column.type, re.IGNORECASE):
