@@ -54,12 +54,13 @@ class Assembly:
     def message(self) -> Message:
         """What the provider did not send is absent."""
         optional = {
+            "content": self.text,
             "tool_calls": [call | {"function": _joined(call["function"])} for call in self._calls],
             "reasoning_content": clean("".join(self._reasoning)),
             "thinking_blocks": list(self._thinking.values()),
         }
         present = {name: value for name, value in optional.items() if value}
-        return {"role": "assistant", "content": self.text or None, **present, **self._metadata}
+        return {"role": "assistant", **present, **self._metadata}
 
     def _add_call(self, piece: Any) -> None:
         name, arguments = piece.function.name or "", piece.function.arguments or ""

@@ -15,6 +15,13 @@ def entry(route: Route) -> dict[str, Any]:
     return found if found.get("litellm_provider") == route.provider else {}
 
 
+def introduce(route: Route) -> None:
+    """Lists an Ollama model. litellm looks an unlisted one up, blocking, on localhost and with an ambient key."""
+    if route.wire == "ollama_chat":
+        listing = {"litellm_provider": route.wire, "mode": "chat", "supports_function_calling": True}
+        load_litellm().model_cost.setdefault(f"{route.wire}/{route.model}", listing)
+
+
 def usage_of(route: Route, prompt: Prompt, assembly: Assembly) -> Usage:
     """What the provider reported. Where it reported nothing, or broke off, an estimate marked as one."""
     reported = assembly.usage

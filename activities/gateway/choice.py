@@ -22,7 +22,7 @@ async def choose(client: ModelClient, route: Route, request: ChoiceRequest) -> C
     schema = {"type": "string", "enum": list(request.choices)} if route.wire == "ollama_chat" else None
     prompt = Prompt(messages, _OUTPUT_TOKENS, estimate_tokens(messages), response_schema=schema)
     completion = await client.complete(route, prompt, min(CHOICE_SECONDS * route.slowness, route.turn_seconds))
-    text = "" if completion.cut_off else visible(completion.message.get("content") or "")
+    text = "" if completion.cut_off else visible(completion.message.get("content", ""))
     named = [choice for choice in request.choices if re.search(_as_a_word(choice), text, re.IGNORECASE)]
     return Choice(choice=named[0] if len(named) == 1 else None)
 

@@ -83,6 +83,7 @@ async def _complete(
 ) -> Completion:
     if not (route.key.isascii() and route.key.isprintable()):
         return Completion(fault=Fault("model-unauthorized", words="LLM_API_KEY holds a character that no key has."))
+    catalogue.introduce(route)
     exchange, assembly, error = Exchange(), Assembly(), None
     token = current_exchange.set(exchange)
     try:

@@ -69,7 +69,7 @@ def _arguments(completion: Completion, protocol: Protocol) -> str | None:
     if protocol == "native":
         functions = [call["function"] for call in completion.message.get("tool_calls", ())]
         return next((function["arguments"] for function in functions if function["name"] == _TOOL.name), None)
-    call = json_protocol.call_in(visible(completion.message["content"] or ""))
+    call = json_protocol.call_in(visible(completion.message.get("content", "")))
     return call[1] if call and call[0] == _TOOL.name else None
 
 

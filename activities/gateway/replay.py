@@ -34,7 +34,7 @@ def verbatim(message: Message) -> Message:
     if "tool_calls" in message:
         calls = [call | {"function": _function(**call["function"])} for call in message["tool_calls"]]
         return replayed | {"tool_calls": calls}
-    return replayed if (replayed["content"] or "").strip() else replayed | {"content": _NOTHING}
+    return replayed if replayed.get("content", "").strip() else replayed | {"content": _NOTHING}
 
 
 def translated(prose: str, calls: list[tuple[str, str]], turn: int, route: Route, protocol: Protocol) -> Message:
@@ -49,7 +49,7 @@ def translated(prose: str, calls: list[tuple[str, str]], turn: int, route: Route
     ]
     if route.wire == "openai" and "gemini" in route.model.lower():
         tool_calls[0] |= _UNSIGNED
-    return {"role": "assistant", "content": prose or None, "tool_calls": tool_calls}
+    return {"role": "assistant", "tool_calls": tool_calls} | ({"content": prose} if prose else {})
 
 
 def _function(name: str, arguments: str) -> dict[str, str]:

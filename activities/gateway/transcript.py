@@ -90,7 +90,7 @@ def _assistant(turn: Turn, number: int, route: Route, protocol: Protocol) -> Mes
     if (turn.route, written_as) == (route.identity, protocol):
         return replay.verbatim(turn.message)
     calls = [(call.name, call.arguments) for call in turn.reply.calls]
-    prose = "" if calls and written_as == "json-schema" else turn.message["content"] or ""
+    prose = "" if calls and written_as == "json-schema" else turn.message.get("content", "")
     return replay.translated(prose, calls, number, route, protocol)
 
 

@@ -163,7 +163,7 @@ class TurnTaker:
 
     async def _settle(self, asked: Asked, drafted: Draft, key: str, completion: Completion) -> TurnReply:
         message = with_kept_calls(completion.message, self._request.number)
-        text = visible(message["content"] or "")
+        text = visible(message.get("content", ""))
         calls = [(call["function"]["name"], call["function"]["arguments"]) for call in message.get("tool_calls", ())]
         if self._protocol == "json-schema":
             message = {name: value for name, value in message.items() if name != "tool_calls"}
