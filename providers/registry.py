@@ -4,13 +4,17 @@ import contextlib
 import hashlib
 import importlib
 import importlib.util
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
+from urllib.parse import parse_qsl, unquote, urlencode
 
 from agent.engine import Engine, Noun
 from providers.base import Provider, Target
 from providers.errors import Unreachable
+from providers.files.folders import format_of
 from providers.isolation import ChildPool
 from providers.urls import parse_path, parse_server, scheme_of
 
@@ -33,9 +37,11 @@ _SQLITE = Registration(
     is_file=True,
 )
 _DUCKDB = Registration(
-    Engine(id="duckdb", label="DuckDB"), "providers.duckdb:DuckdbProvider", ("duckdb",), is_file=True
+    Engine(id="duckdb", label="DuckDB"), "providers.duckdb.provider:DuckdbProvider", ("duckdb",), is_file=True
 )
-_FILES = Registration(Engine(id="duckdb", label="DuckDB"), "providers.files:FilesProvider", ("file",), is_file=True)
+_FILES = Registration(
+    Engine(id="duckdb", label="DuckDB"), "providers.files.provider:FilesProvider", ("file",), is_file=True
+)
 _REGISTRATIONS = (
     _SQLITE,
     _DUCKDB,
@@ -72,7 +78,7 @@ _REGISTRATIONS = (
             statement_openers=("db.",),
             noun=Noun(singular="collection", plural="collections"),
         ),
-        "providers.mongodb:MongodbProvider",
+        "providers.mongodb.provider:MongodbProvider",
         ("mongodb", "mongodb+srv"),
         driver="pymongo",
     ),
@@ -87,12 +93,11 @@ _REGISTRATIONS = (
             noun=Noun(singular="key pattern", plural="key patterns"),
             derived_inventory=True,
         ),
-        "providers.redis:RedisProvider",
+        "providers.redis.provider:RedisProvider",
         ("redis", "rediss"),
         driver="redis",
     ),
 )
-_TABULAR_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt", ".parquet", ".jsonl", ".ndjson", ".json"})
 
 
 def engine_of(url: str) -> Engine:
@@ -104,15 +109,18 @@ def located(url: str, base: Path) -> str:
     scheme = scheme_of(url)
     if scheme is not None and not _registration(url).is_file:
         return url
-    path = _path(url)
-    return f"{scheme}:///{base / path}" if scheme and scheme != "file" else str(base / path)
+    path, options = file_location(url)
+    if scheme and scheme != "file":
+        return f"{scheme}:///{base / path}"
+    return f"{base / path}?{urlencode(options, safe=',;|')}" if options else str(base / path)
 
 
 def identity_of(url: str) -> str:
     """Which database a URL reaches, and as whom. A new password leaves it unchanged."""
     registration = _registration(url)
     if registration.is_file:
-        place: object = str(_path(url).resolve())
+        path, options = file_location(url)  # options change how files are read, and so what the database holds
+        place: object = (str(path.resolve()), sorted(options.items())) if options else str(path.resolve())
     else:
         server = parse_server(url)
         elsewhere = [server.options.get(name) for name in ("host", "port", "dbname", "database", "db", "user")]
@@ -125,8 +133,8 @@ def require_present(url: str) -> None:
     registration = _registration(url)
     if not registration.is_file:
         parse_server(url)
-    elif not _path(url).exists():
-        raise Unreachable(f"There is no file at {_path(url)}; check the path.")
+    elif not (path := file_location(url)[0]).exists():
+        raise Unreachable(f"There is no file at {path}; check the path.")
     if registration.driver and importlib.util.find_spec(registration.driver) is None:
         raise Unreachable(
             f"The {registration.engine.label} driver is not installed; in dbsleuth's environment, run "
@@ -140,14 +148,22 @@ def open_provider(target: Target, children: ChildPool) -> Provider:
     return cast(Provider, getattr(importlib.import_module(module), name)(target, children))
 
 
-def _path(url: str) -> Path:
-    return parse_path(url.replace("://", ":///", 1) if scheme_of(url) == "file" else url)
+def file_location(url: str) -> tuple[Path, dict[str, str]]:
+    """A file's path, and the options that follow a plain path or a `file://` URL: `sales.csv?dates=dmy`."""
+    scheme = scheme_of(url)
+    if scheme not in (None, "file"):
+        return parse_path(url), {}
+    written = re.sub(r"(?i)^file://(localhost(?=/))?", "", url)
+    found = None if os.path.lexists(written) else re.fullmatch(r"(.+)\?(\w+=[^?]*)", written, re.DOTALL)
+    path, query = found.groups() if found else (written, "")
+    decoded = unquote(path) if scheme and not os.path.lexists(path) else path
+    return Path(decoded).expanduser(), dict(parse_qsl(query, keep_blank_values=True))
 
 
 def _registration(url: str) -> Registration:
     scheme = scheme_of(url)
     if scheme is None:
-        return _by_content(parse_path(url))
+        return _by_content(file_location(url)[0])
     for registration in _REGISTRATIONS:
         if scheme.partition("+")[0] in registration.schemes:
             return registration
@@ -164,4 +180,4 @@ def _by_content(path: Path) -> Registration:
         return _SQLITE
     if head[8:12] == b"DUCK" or path.suffix.lower() in (".duckdb", ".ddb"):
         return _DUCKDB
-    return _FILES if path.is_dir() or path.suffix.lower() in _TABULAR_SUFFIXES else _SQLITE
+    return _FILES if path.is_dir() or format_of(path) else _SQLITE

@@ -1,0 +1,1 @@
+"""DuckDB. The engine is imported only inside child processes."""
