@@ -44,6 +44,8 @@ def parse_server(url: str) -> ServerUrl:
     credentials, _, location = rest.rpartition("@")
     if re.fullmatch(r"[^/?#@]*@[^/?#@]*/[^?#@]*\?[\w.-]+=[^/#]*", rest):  # any further @ is in an option's value
         credentials, _, location = rest.partition("@")
+    elif re.match(r"[^@]*\?([\w.-]+=[^&@]*&)*(user|password)=", rest) and _LOCATION.fullmatch(rest):
+        credentials, location = "", rest  # the login is given as options
     found = _LOCATION.fullmatch(location)
     if not found:
         raise Unreachable(f"The URL cannot be read; write it as {scheme}://user:password@host:port/database.")

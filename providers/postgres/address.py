@@ -83,9 +83,7 @@ def why_unreachable(error: Exception, url: ServerUrl) -> Unreachable:
     if state.startswith("57"):
         return Unreachable("The server is starting or stopping; try again shortly.")
     if isinstance(error, ssl.SSLCertVerificationError):
-        return Unreachable(
-            "The server's certificate is not trusted or is for another host; check sslrootcert and host."
-        )
+        return Unreachable("The server's certificate is untrusted or for another host; check sslrootcert and the host.")
     if "rejected ssl upgrade" in words:
         return Unreachable("The server does not offer TLS; turn it on there, or relax sslmode.")
     names_files = any(name in url.options for name in ("sslrootcert", "sslcert", "sslkey", "sslcrl"))

@@ -29,9 +29,8 @@ async def capture(connection: Connection, only: str | None) -> tuple[Catalog, bo
     index_rows = await connection.fetch(queries.INDEXES, oids)
     views = [relation["oid"] for relation in listed if relation["kind"] in "vm"]
     computed = [row[1] for row in index_rows if None in row[3]]
-    texts = await _texts(connection, queries.VIEW_TEXTS, views) | await _texts(
-        connection, queries.INDEX_TEXTS, computed
-    )
+    texts = await _texts(connection, queries.VIEW_TEXTS, views)
+    texts |= await _texts(connection, queries.INDEX_TEXTS, computed)
     indexes, primary_keys = defaultdict(list), {}
     for oid, index, name, terms, primary, unique, partial, method in index_rows:
         written = texts.get(index) or [None] * len(terms)
@@ -77,7 +76,7 @@ async def _columns(
 ) -> dict[int, list[Column]]:
     rows = await connection.fetch(queries.COLUMNS, oids)
     used = list({(row[4], row[5]) for row in rows})
-    described = await connection.fetch(queries.TYPES, [oid for oid, _ in used], [modifier for _, modifier in used])
+    described = await connection.fetch(queries.TYPES, [oid for oid, _ in used], [str(size) for _, size in used])
     types = {(oid, modifier): (name, required, tuple(labels)) for oid, modifier, name, required, labels in described}
     columns = defaultdict(list)
     for oid, number, name, spelling, type_oid, modifier, not_null in rows:

@@ -21,6 +21,8 @@ from providers.postgres.statement import Names, Statement, names_in
 
 Node = tuple[str, int]
 """A function, relation, type or operator, as its kind's initial and its oid."""
+Named = tuple[str, int, str, bool]
+"""A node, its name, and whether it is volatile or has code behind it."""
 
 _FIRST_USER_OID = 16384
 _KEYWORD_OPERATORS = "= <> <= >= !~~* !~*"  # what IN, BETWEEN, LIKE, USING and the like stand for
@@ -52,11 +54,14 @@ WHERE oid >= 16384::oid AND (castcontext <> 'e' OR $5::boolean)
 _EXPANDED = """
 SELECT 'f' AS kind, p.oid, nspname, proname AS name, provolatile = 'v' AS volatile,
     p.oid < 16384::oid OR lanname IN ('c', 'internal') AND prokind <> 'a' AS native,
-    CASE WHEN p.oid >= 16384::oid AND lanname IN ('sql', 'plpgsql') THEN pg_catalog.pg_get_functiondef(p.oid) END AS body,
+    CASE WHEN p.oid >= 16384::oid AND lanname IN ('sql', 'plpgsql')
+        THEN pg_catalog.pg_get_functiondef(p.oid) END AS body,
     CASE WHEN p.oid >= 16384::oid THEN pg_catalog.concat(proargdefaults, (
         SELECT pg_catalog.concat_ws(' :funcid ', '', aggtransfn::oid, aggfinalfn::oid, aggcombinefn::oid,
             aggserialfn::oid, aggdeserialfn::oid, aggmtransfn::oid, aggminvtransfn::oid, aggmfinalfn::oid)
-        FROM pg_catalog.pg_aggregate WHERE aggfnoid::oid = p.oid)) END AS tree
+        FROM pg_catalog.pg_aggregate WHERE aggfnoid::oid = p.oid), (
+        SELECT pg_catalog.string_agg(pg_catalog.format(' :resulttype %s - - :coerceformat', part), '')
+        FROM pg_catalog.unnest(proargtypes::oid[]) part)) END AS tree
 FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_namespace n ON n.oid = pronamespace
 JOIN pg_catalog.pg_language l ON l.oid = prolang WHERE p.oid = ANY ($1::oid[])
 UNION ALL SELECT 'r', c.oid, '', relname, false, c.oid < 16384::oid, NULL,
@@ -83,7 +88,9 @@ class Guard:
 
     async def require_harmless(self, statement: Statement) -> None:
         names = names_in(statement.tokens)
-        named = await self._named(names)
+        rows = await self._named(names)
+        self._refuse_plain_calls(rows, names)
+        named = _suspects(rows)
         # The server runs a domain's checks while it parses a literal, so these cannot wait for its tree.
         if harmful := await self._harmful(node for node in named if node[0] == "t"):
             raise _forbidden(harmful[0])
@@ -92,14 +99,22 @@ class Guard:
         try:
             tree = await self.connection.resolved_tree(statement.query)
         except asyncpg.PostgresError:
-            if called := [name for name in harmful if name in names.called]:
+            if called := [name for name in harmful if name in names.called]:  # mending the mistake would not help
                 raise _forbidden(called[0]) from None
             raise
         # The tree has its views and policies written out.
         if not tree or (harmful := await self._harmful(node for node in _nodes_in(tree) if node[0] != "r")):
             raise _forbidden(harmful[0])
 
-    async def _named(self, names: Names) -> set[Node]:
+    def _refuse_plain_calls(self, rows: Iterable[Named], names: Names) -> None:
+        """A call of one of the server's harmful functions, with no namesake, needs no second opinion."""
+        functions = [row for row in rows if row[0] == "f" and row[2] in names.called]
+        doubtful = {row[2] for row in functions if row[1] >= _FIRST_USER_OID or not _needs_a_look(*row)}
+        for name in sorted({row[2] for row in functions} - doubtful):
+            if name not in self.allowed and f"pg_catalog.{name}" not in self.allowed:
+                raise _forbidden(name)
+
+    async def _named(self, names: Names) -> list[Named]:
         rows = await self.connection.fetch(
             _NAMED,
             _spellings(names.every),
@@ -108,7 +123,7 @@ class Guard:
             " ".join((_KEYWORD_OPERATORS, *names.operators)),
             bool(names.types),
         )
-        return {(row[0], row[1]) for row in rows if _needs_a_look(*row)}
+        return [tuple(row) for row in rows]
 
     async def _harmful(self, start: Iterable[Node], seen: set[Node] | None = None) -> list[str]:
         """The harmful functions that these lead to. `seen` is given inside the body of a function.
@@ -133,8 +148,12 @@ class Guard:
                 bodies += [body] if body else []
                 pending |= _nodes_in(tree or "") - seen
         if bodies:
-            harmful += await self._harmful(await self._named(_names_in_bodies(bodies)), seen)
+            harmful += await self._harmful(_suspects(await self._named(_names_in_bodies(bodies))), seen)
         return sorted(harmful)
+
+
+def _suspects(rows: Iterable[Named]) -> set[Node]:
+    return {(row[0], row[1]) for row in rows if _needs_a_look(*row)}
 
 
 def _needs_a_look(kind: str, oid: int, name: str, suspect: bool) -> bool:

@@ -62,4 +62,4 @@ def _described(node: Node) -> str:
         for name in _DETAILS
         if name in node
     )
-    return "; ".join((" ".join(filter(None, words)), *details))
+    return "; ".join((" ".join(word for word in words if word), *details))

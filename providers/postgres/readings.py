@@ -51,13 +51,15 @@ ORDER BY bytes DESC, 1, 2""",
     "index-stats": f"""{_LOCKED}
 SELECT schemaname AS schema, relname AS table, indexrelname AS index, indisunique AS unique,
     CASE WHEN relid NOT IN (TABLE locked) THEN pg_relation_size(indexrelid) END AS bytes, idx_scan AS scans
-FROM pg_stat_user_indexes JOIN pg_index USING (indexrelid) WHERE schemaname !~ '^pg_' AND coalesce(schemaname = $2, true)
+FROM pg_stat_user_indexes JOIN pg_index USING (indexrelid)
+WHERE schemaname !~ '^pg_' AND coalesce(schemaname = $2, true)
 ORDER BY idx_scan = 0 AND NOT indisunique DESC, bytes DESC, 1, 2, 3""",
     "storage": """
 SELECT * FROM (
     SELECT current_database() AS name, 'database' AS kind, pg_database_size(current_database()) AS bytes
     UNION ALL SELECT spcname, 'tablespace', pg_tablespace_size(oid) FROM pg_tablespace
-    WHERE spcname <> 'pg_global' AND (pg_has_role('pg_read_all_stats', 'USAGE') OR has_tablespace_privilege(oid, 'CREATE'))
+    WHERE spcname <> 'pg_global'
+        AND (pg_has_role('pg_read_all_stats', 'USAGE') OR has_tablespace_privilege(oid, 'CREATE'))
 ) stores ORDER BY kind, bytes DESC""",
     "health": """
 SELECT 'PostgreSQL ' || current_setting('server_version') AS version,

@@ -110,15 +110,12 @@ def _type_names(tokens: Sequence[Token]) -> Iterator[str]:
         elif token.bare == ")" and len(enclosing) > 1:
             enclosing.pop()
         elif token.is_name:
+            starts_entry = before.is_name and earlier.bare in ("(", ",", "columns")
             last = place + 2 if padded[place + 1].bare == "." else place
             if (
                 before.bare in ("::", "returning")
                 or (before.bare == "as" and enclosing[-1] in ("cast", "xmlserialize"))
-                or (
-                    before.is_name
-                    and enclosing[-1] in ("columns", "xmltable")
-                    and earlier.bare in ("(", ",", "columns")
-                )
+                or (starts_entry and enclosing[-1] in ("columns", "xmltable"))
                 or any(following.kind == "string" for following in padded[last + 1 : last + 2])
             ):
                 yield padded[last].text

@@ -72,8 +72,5 @@ class Harness:
 
 def discover():
     modules = sorted(path.stem for path in Path(__file__).with_name("harnesses").glob("[!_]*.py"))
-    return [
-        harness
-        for name in modules
-        for harness in importlib.import_module(f"tests.providers.harnesses.{name}").HARNESSES
-    ]
+    imported = [importlib.import_module(f"tests.providers.harnesses.{name}") for name in modules]
+    return [harness for module in imported for harness in module.HARNESSES]

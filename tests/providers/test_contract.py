@@ -260,9 +260,8 @@ async def test_odd_names_come_with_spellings_that_run(harness, connect):
     provider = connect(harness.load(script))
     for name in names:
         table = await table_named(provider, name)
-        assert (await provider.read(f"SELECT {table.columns[0].spelling} FROM {table.spelling}", LIMITS)).rows == (
-            (7,),
-        )
+        result = await provider.read(f"SELECT {table.columns[0].spelling} FROM {table.spelling}", LIMITS)
+        assert result.rows == ((7,),)
         assert (await provider.profile(table, table.columns, "pattern", LIMITS)).rows == 1
 
 
