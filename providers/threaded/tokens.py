@@ -1,0 +1,85 @@
+"""A statement as tokens. Each engine has its own lexer, because a guard must split text as its server does."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from providers.errors import Refused, empty_statement, several_statements
+
+
+class Token(NamedTuple):
+    kind: Literal["word", "name", "string", "number", "variable", "symbol"]
+    """A word may be a keyword; a name cannot be, and is without its quotes."""
+    text: str
+
+    @property
+    def key(self) -> str:
+        """What to compare with keywords and punctuation."""
+        return self.text.upper() if self.kind in ("word", "symbol") else ""
+
+    @property
+    def is_identifier(self) -> bool:
+        return self.kind in ("word", "name")
+
+
+NOTHING = Token("symbol", "")
+
+
+class Reference(NamedTuple):
+    """Dotted identifiers, with the keys of the tokens around them."""
+
+    parts: tuple[str, ...]
+    before: str
+    after: str
+    bare: bool
+    """True for a single unquoted word."""
+
+
+def one_statement(tokens: Sequence[Token]) -> Sequence[Token]:
+    """The tokens without the semicolons around them."""
+    kept = [position for position, token in enumerate(tokens) if token.key != ";"]
+    if not kept:
+        raise empty_statement()
+    if kept[-1] - kept[0] + 1 != len(kept):
+        raise several_statements()
+    return tokens[kept[0] : kept[-1] + 1]
+
+
+def neighbours(tokens: Sequence[Token]) -> Iterator[tuple[Token, Token, Token]]:
+    """Each token between the one before it and the one after."""
+    return zip([NOTHING, *tokens], tokens, [*tokens[1:], NOTHING], strict=False)
+
+
+def opening_word(tokens: Sequence[Token]) -> str:
+    return next((token.key for token in tokens if token.key != "("), "")
+
+
+def references(tokens: Sequence[Token]) -> Iterator[Reference]:
+    """An omitted part, as in `db..table`, is empty."""
+    parts: list[str] = []
+    opener = ""
+    for before, token, after in neighbours(tokens):
+        if token.is_identifier:
+            opener = opener if parts else before.key
+            parts.append(token.text)
+        elif token.key == "." and parts and before.key == ".":
+            parts.append("")
+        continues = after.key == "." or (token.key == "." and after.is_identifier)
+        if parts and not continues:
+            yield Reference(tuple(parts), opener, after.key, len(parts) == 1 and token.kind == "word")
+            parts = []
+
+
+def malformed(what: str) -> Refused:
+    return Refused("MALFORMED_STATEMENT", f"The statement has {what}.")
+
+
+def takes_locks() -> Refused:
+    return Refused("NON_READ_STATEMENT", "This statement would take locks. Send it without its locking clause or hint.")
+
+
+def holds_credentials(name: str) -> Refused:
+    return Refused("FORBIDDEN_TABLE", f"{name[:80]} holds credentials. Answer without it.")
+
+
+def wraps_harm(kind: str, name: str) -> Refused:
+    return Refused("FORBIDDEN_FUNCTION", f"The {kind} {name[:80]} could do more than read the data. Answer without it.")
