@@ -82,7 +82,8 @@ def _explained(repository: str) -> Iterator[None]:
         status = next((response.status_code for response in responses if response is not None), None)
         if status in (401, 403, 404, 410, 451):
             raise HubRefused(f"Hugging Face refused {repository} (HTTP {status})") from None
+        cause = f"HTTP {status}" if status else type(error).__name__
         raise SetupError(
-            f"{repository} could not be fetched from Hugging Face ({f'HTTP {status}' if status else type(error).__name__}); "
+            f"{repository} could not be fetched from Hugging Face ({cause}); "
             "check the network and run the command again."
         ) from None

@@ -86,7 +86,8 @@ def _ensure(program: Path, repository: str, say: Say) -> None:
         _require_room(weights, downloads)
         size = f"{weights.size / 1e9:.1f} GB" if weights.size else "a few GB"
         say(
-            f"Downloading {repository} ({size}) from Hugging Face into {_folder()}, once. A small model's answers are weak."
+            f"Downloading {repository} ({size}) from Hugging Face into {_folder()}, once. "
+            "A small model's answers are weak."
         )
         source = download(weights, downloads)
         say("Importing it into Ollama, which can take a few minutes.")

@@ -12,6 +12,8 @@ _CALL_FIELDS = ("id", "index", "type", "function")
 class Assembly:
     def __init__(self) -> None:
         self.finish: str | None = None
+        self.garbled: str | None = None
+        """Gemini's reason for dropping a call that its model wrote badly, which litellm reports as a plain stop."""
         self.usage: Any = None
         self.characters = 0
         self._text: list[str] = []
@@ -25,6 +27,10 @@ class Assembly:
     def text(self) -> str:
         return clean("".join(self._text))
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self._calls or self.text.strip())
+
     def add(self, chunk: Any) -> bool:
         """Takes one of litellm's chunks, and says whether it held prose."""
         self.usage = getattr(chunk, "usage", None) or self.usage
@@ -32,6 +38,8 @@ class Assembly:
             return False
         choice = chunk.choices[0]
         self.finish = choice.finish_reason or self.finish
+        native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
+        self.garbled = native if str(native).startswith("MALFORMED") else self.garbled
         delta = {name: value for name, value in choice.delta if value}
         for name, pieces in (("content", self._text), ("reasoning_content", self._reasoning)):
             if name in delta:

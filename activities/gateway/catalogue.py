@@ -1,5 +1,6 @@
 """Limits and prices from the catalogue that litellm ships, and what a call used."""
 
+from functools import lru_cache
 from typing import Any
 
 from activities.gateway.assembly import Assembly
@@ -20,6 +21,18 @@ def introduce(route: Route) -> None:
     if route.wire == "ollama_chat":
         listing = {"litellm_provider": route.wire, "mode": "chat", "supports_function_calling": True}
         load_litellm().model_cost.setdefault(f"{route.wire}/{route.model}", listing)
+
+
+@lru_cache(maxsize=16)
+def needs_responses_api(route: Route) -> bool:
+    """Whether OpenAI serves this model's tool calls only there. Its other turns follow, to keep one wire."""
+    if route.provider != "openai":
+        return False
+    from litellm.responses.bridge_check import responses_api_bridge_check
+
+    tools = [{"type": "function", "name": "any"}]
+    found, _ = responses_api_bridge_check(route.model, "openai", tools=tools, api_base=route.url)
+    return bool(found.get("mode") == "responses")
 
 
 def usage_of(route: Route, prompt: Prompt, assembly: Assembly) -> Usage:

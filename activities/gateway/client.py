@@ -1,8 +1,10 @@
 """One streamed request through litellm, with an overall time limit."""
 
 import asyncio
+import gc
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,11 +12,12 @@ import httpx
 
 from activities.gateway import catalogue
 from activities.gateway.assembly import Assembly, Message
-from activities.gateway.endpoint import NO_KEY, Exchange, current_exchange, http_client
+from activities.gateway.endpoint import NO_KEY, Exchange, current_exchange, handler_for
 from activities.gateway.faults import Fault, classify, scrubbed
 from activities.gateway.library import load_litellm
-from activities.gateway.prompt import Prompt, litellm_options
+from activities.gateway.prompt import Prompt, definition, litellm_options
 from activities.gateway.routes import Route
+from agent.tools.schema import ToolSchema
 from agent.turns import Usage
 
 MAX_REPLY_CHARACTERS = 2_000_000
@@ -53,7 +56,10 @@ class ModelClient:
         with self._lock:
             if self._handler is None:
                 load_litellm()
-                self._handler = _handler(http_client(self._route.url))
+                with ThreadPoolExecutor(1) as thread:  # the caller may already be running an event loop
+                    thread.submit(asyncio.run, _rehearse(self._route)).result()
+                gc.freeze()
+                self._handler = handler_for(self._route.url)
 
     async def ready(self) -> None:
         if self._handler is None:
@@ -72,10 +78,15 @@ class ModelClient:
             await self._handler.client.aclose()
 
 
-def _handler(client: httpx.AsyncClient) -> Any:
-    from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+async def _rehearse(route: Route) -> None:
+    """litellm imports a second's worth of modules on its first call. This one ends in memory, off the worker's loop."""
+    from litellm.types.utils import ModelResponseStream
 
-    return AsyncHTTPHandler(client=client)
+    handler = handler_for(route.url, httpx.MockTransport(lambda _: httpx.Response(200)))
+    tool = definition(ToolSchema("rehearse", "", {"type": "object", "properties": {}}))
+    await _complete(handler, route, Prompt([{"role": "user", "content": "."}], 16, 1, [tool]), 600, None)
+    call = {"index": 0, "id": "1", "function": {"name": "rehearse", "arguments": "{}"}}
+    ModelResponseStream(choices=[{"delta": {"tool_calls": [call]}}], usage={"prompt_tokens": 1})
 
 
 async def _complete(
@@ -84,12 +95,12 @@ async def _complete(
     if not (route.key.isascii() and route.key.isprintable()):
         return Completion(fault=Fault("model-unauthorized", words="LLM_API_KEY holds a character that no key has."))
     catalogue.introduce(route)
-    exchange, assembly, error = Exchange(), Assembly(), None
+    exchange, assembly, error = Exchange(handler), Assembly(), None
     token = current_exchange.set(exchange)
     try:
         async with asyncio.timeout(seconds) as limit:
             stream = await load_litellm().acompletion(
-                **litellm_options(route, prompt),
+                **litellm_options(route, prompt, responses_api=catalogue.needs_responses_api(route)),
                 api_key=route.key or NO_KEY,
                 client=handler,
                 timeout=httpx.Timeout(seconds + 1, connect=_CONNECT_SECONDS),
@@ -100,7 +111,7 @@ async def _complete(
     finally:
         current_exchange.reset(token)
         await exchange.close()
-    fault = _fault(exchange, assembly, error)
+    fault = _fault(route, exchange, assembly, error) or _emptiness(prompt, assembly)
     answering = exchange.response is not None and exchange.response.is_success
     charged = fault is None or (fault.reason == "timeout" and exchange.requested) or answering
     usage = catalogue.usage_of(route, prompt, assembly) if charged else Usage()
@@ -122,12 +133,10 @@ async def _read(stream: Any, assembly: Assembly, limit: asyncio.Timeout, on_pros
             limit.reschedule(min(limit.when() or 0, asyncio.get_running_loop().time() + _AFTER_FINISH_SECONDS))
 
 
-def _fault(exchange: Exchange, assembly: Assembly, error: Exception | None) -> Fault | None:
+def _fault(route: Route, exchange: Exchange, assembly: Assembly, error: Exception | None) -> Fault | None:
     response = exchange.response
     if response is not None and not response.is_success:
         return classify(response.status_code, exchange.error_body, response.headers)
-    if assembly.finish == "content_filter" and not assembly.characters:
-        return Fault("model-rejected", words="The provider's content filter withheld the reply.")
     if assembly.finish:
         return None
     if isinstance(error, TimeoutError):
@@ -138,11 +147,23 @@ def _fault(exchange: Exchange, assembly: Assembly, error: Exception | None) -> F
         return Fault("model-unavailable", retryable=True, words=f"No answer from the endpoint: {_root(error)!r}")
     status = getattr(error, "status_code", None)
     if isinstance(status, int) and status >= 400:  # an error sent inside the stream
+        status = 500 if route.wire == "ollama_chat" else status  # Ollama gives none, and litellm says 400
         return classify(status, str(getattr(error, "message", error)), {})
     kind = response.headers.get("content-type", "no content type")
     words = f"The reply ({kind}) ended without a finish reason." + (f" {error}" if error else "")
     buffered = kind.startswith("application/json") and not assembly.characters
     return Fault("model-unavailable", retryable=True, words=words, buffered=buffered)
+
+
+def _emptiness(prompt: Prompt, assembly: Assembly) -> Fault | None:
+    """Silence after a tool's result is a model that thinks it has finished. A reminder mends that; a retry does not."""
+    if not assembly.is_empty or assembly.finish == "length":
+        return None
+    if assembly.finish == "content_filter":
+        return Fault("model-rejected", words="The provider's content filter withheld the reply.")
+    if any(message["role"] == "assistant" for message in prompt.messages) and not assembly.garbled:
+        return None
+    return Fault("model-unavailable", retryable=True, words=f"The reply was empty ({assembly.garbled or 'stop'}).")
 
 
 def _root(error: BaseException | None) -> BaseException | None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
@@ -24,6 +25,8 @@ class Stopped(Exception):
 
 @dataclass
 class Exchange:
+    handler: Any
+    """litellm's wrapper around our client."""
     requested: bool = False
     response: httpx.Response | None = None
     error_body: str = ""
@@ -36,7 +39,24 @@ class Exchange:
 current_exchange: ContextVar[Exchange] = ContextVar("exchange")
 
 
-def http_client(url: str, transport: httpx.AsyncBaseTransport | None = None) -> httpx.AsyncClient:
+class OurClientOnly:
+    """Stands in for litellm's cache of clients, which its bridge to the Responses API uses whatever it is given."""
+
+    def get_cache(self, key: str, **_: object) -> Any:
+        exchange = current_exchange.get(None)
+        return exchange.handler if exchange and key.startswith("async_httpx_client") else None
+
+    def set_cache(self, *_: object, **__: object) -> None:
+        pass
+
+
+def handler_for(url: str, transport: httpx.AsyncBaseTransport | None = None) -> Any:
+    from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+
+    return AsyncHTTPHandler(client=_http_client(url, transport))
+
+
+def _http_client(url: str, transport: httpx.AsyncBaseTransport | None) -> httpx.AsyncClient:
     host = httpx.URL(url).host
 
     async def before(request: httpx.Request) -> None:

@@ -22,7 +22,7 @@ _SMALL_MODEL_ITEMS = 4
 
 def instructions(tools: Iterable[ToolSchema], first: bool) -> str:
     opening = 'Reply with one JSON object, {"tool":NAME,"arguments":{...}}, and nothing else. Tools:'
-    lines = [f"- {tool.name} {_sketch(tool.parameters)}: {_first_sentence(tool.description)}" for tool in tools]
+    lines = [f"- {tool.name} {_sketch(tool.parameters)}: {tool.description}" for tool in tools]
     return "\n".join([opening if first else "You can now also use:", *lines])
 
 
@@ -99,7 +99,3 @@ def _sketch(schema: Schema) -> str:
         for name, value in schema["properties"].items()
     )
     return f"{{{', '.join(fields)}}}"
-
-
-def _first_sentence(text: str) -> str:
-    return re.split(r"(?<=\.)\s+(?=[A-Z])", text.strip(), maxsplit=1)[0]

@@ -7,6 +7,8 @@ import warnings
 from functools import cache
 from typing import Any
 
+from activities.gateway.endpoint import OurClientOnly
+
 _SWITCHES = {
     "LITELLM_MODE": "PRODUCTION",
     "LITELLM_OFFLINE_MODE": "true",
@@ -33,6 +35,8 @@ def load_litellm() -> Any:
     litellm.disable_token_counter = True
     litellm.disable_hf_tokenizer_download = True
     litellm.drop_params = True
+    litellm.in_memory_llm_clients_cache = OurClientOnly()
+    litellm.main._encoding_cache = object()  # every call would load a tokenizer that no stream uses
     # Their messages quote prompts, provider text and addresses.
     for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
         logging.getLogger(name).disabled = True

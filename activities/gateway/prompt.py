@@ -29,7 +29,7 @@ def definition(tool: ToolSchema) -> Message:
     return {"type": "function", "function": function}
 
 
-def litellm_options(route: Route, prompt: Prompt) -> dict[str, Any]:
+def litellm_options(route: Route, prompt: Prompt, *, responses_api: bool) -> dict[str, Any]:
     options: dict[str, Any] = {
         "model": f"{route.wire}/{route.model}",
         "api_base": route.url,
@@ -43,14 +43,17 @@ def litellm_options(route: Route, prompt: Prompt) -> dict[str, Any]:
         "stream": True,
         "max_retries": 0,
     }
-    if route.wire == "openai":
-        options["stream_options"] = {"include_usage": True}
-        options["_skip_responses_api_bridge"] = route.provider != "openai"
+    if responses_api:  # by default OpenAI would keep the conversation, rows included
+        options["model"] = f"openai/responses/{route.model}"
+        options["extra_body"] = {"store": False, "include": ["reasoning.encrypted_content"]}
+    elif route.wire == "openai":
+        options |= {"stream_options": {"include_usage": True}, "_skip_responses_api_bridge": True}
     if route.wire == "anthropic":
         points = [{"location": "message", "role": "system"}, {"location": "message", "index": -1}]
         options["cache_control_injection_points"] = points
     if route.wire == "ollama_chat":
         options["num_ctx"] = route.context_tokens
+        options["extra_body"] = {"truncate": False}  # refuse an overflow, rather than drop the oldest messages
     if route.provider == "local" and route.tuning.temperature is None:
         options["temperature"] = 0
     return {name: value for name, value in options.items() if value is not None}
