@@ -1,5 +1,6 @@
 """The catalog and the planner's statistics, as far as the login may read the tables."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -22,7 +23,7 @@ async def capture(connection: Connection, only: str | None) -> tuple[Catalog, bo
     listed = relations[:MAX_OBJECTS]
     oids = [relation["oid"] for relation in listed]
     comments = {(oid, number): text for oid, number, text in await connection.fetch(queries.COMMENTS, oids)}
-    columns = await _columns(connection, oids, comments)
+    columns = await _columns(connection, listed, comments)
     keys = defaultdict(list)
     for oid, own, target, theirs in await connection.fetch(queries.FOREIGN_KEYS, oids):
         keys[oid].append(ForeignKey(tuple(own), target, tuple(theirs)))
@@ -72,17 +73,18 @@ async def _relations(connection: Connection, only: str | None) -> tuple[list[Row
 
 
 async def _columns(
-    connection: Connection, oids: Sequence[int], comments: dict[tuple[int, int], str]
+    connection: Connection, relations: Sequence[Row], comments: dict[tuple[int, int], str]
 ) -> dict[int, list[Column]]:
-    rows = await connection.fetch(queries.COLUMNS, oids)
+    restricted = [relation["oid"] for relation in relations if not relation["wholly_readable"]]
+    rows = await connection.fetch(queries.COLUMNS, [relation["oid"] for relation in relations], restricted)
     used = list({(row[4], row[5]) for row in rows})
     described = await connection.fetch(queries.TYPES, [oid for oid, _ in used], [str(size) for _, size in used])
     types = {(oid, modifier): (name, required, tuple(labels)) for oid, modifier, name, required, labels in described}
-    columns = defaultdict(list)
+    columns, shared = defaultdict(list), functools.cache(Column)  # large schemas repeat their columns
     for oid, number, name, spelling, type_oid, modifier, not_null in rows:
         type_name, required, labels = types[type_oid, modifier]
         comment = comments.get((oid, number), "")
-        columns[oid].append(Column(name, spelling, type_name, not (not_null or required), comment, labels))
+        columns[oid].append(shared(name, spelling, type_name, not (not_null or required), comment, labels))
     return columns
 
 

@@ -31,7 +31,8 @@ SELECT pg_catalog.concat(
 RELATIONS = """
 SELECT c.oid, nspname AS schema, relname AS name, relkind::text AS kind, c.oid::regclass::text AS spelling,
     CASE WHEN relispartition THEN pg_catalog.pg_partition_root(c.oid::regclass)::oid END AS root,
-    CASE WHEN reltuples > 0::real OR (reltuples = 0::real AND (relpages > 0 OR $1)) THEN reltuples::float8 END AS rows
+    CASE WHEN reltuples > 0::real OR (reltuples = 0::real AND (relpages > 0 OR $1)) THEN reltuples::float8 END AS rows,
+    pg_catalog.has_table_privilege(c.oid, 'SELECT') AS wholly_readable
 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
 WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^pg_' AND nspname <> 'information_schema'
     AND pg_catalog.has_schema_privilege(n.oid, 'USAGE') AND pg_catalog.has_any_column_privilege(c.oid, 'SELECT')
@@ -41,7 +42,8 @@ COLUMNS = """
 SELECT attrelid, attnum, attname, pg_catalog.quote_ident(attname::text), atttypid, atttypmod, attnotnull
 FROM pg_catalog.pg_attribute
 WHERE attrelid = ANY ($1::oid[]) AND attnum > 0 AND NOT attisdropped
-    AND pg_catalog.has_column_privilege(attrelid, attnum, 'SELECT')
+    AND (attrelid NOT IN (SELECT pg_catalog.unnest($2::oid[]))
+        OR pg_catalog.has_column_privilege(attrelid, attnum, 'SELECT'))
 ORDER BY attrelid, attnum"""
 
 # A domain is followed down to the type it stands on.

@@ -34,11 +34,7 @@ WHERE proname IN ('pg_read_file', 'pg_read_binary_file', 'pg_ls_dir', 'lo_import
     AND oid < 16384 AND has_function_privilege(oid, 'EXECUTE')
 ORDER BY 1 LIMIT 1"""
 
-# The driver takes a type of kind e, an enumeration, as text. Our own queries pass no arrays but text[] and oid[].
-_TYPE_NAMES = """
-SELECT oid, pg_catalog.format_type(oid, NULL) AS name, '' AS ns, 'e'::"char" AS kind,
-    NULL AS elemtype, NULL AS range_subtype, NULL AS attrtypoids, NULL AS basetype
-FROM pg_catalog.unnest($1::oid[]) oid"""
+_TYPE_NAMES = "SELECT oid, pg_catalog.format_type(oid, NULL) FROM pg_catalog.unnest($1::oid[]) oid"
 
 
 class Meter(asyncio.Protocol):
@@ -113,8 +109,13 @@ class Connection(asyncpg.Connection):  # type: ignore[misc]
         await self.execute("ROLLBACK; SELECT pg_catalog.pg_advisory_unlock_all()")
 
     async def _introspect_types(self, oids: Iterable[int], timeout: float | None) -> tuple[object, object]:
-        """Overrides the driver's type lookup, which fails on some types. Values arrive as text, so a name is enough."""
-        return await self.fetch(_TYPE_NAMES, list(oids)), SimpleNamespace(name="")
+        """Overrides the driver's lookup of types it does not know, which fails on some, by taking each as text.
+
+        So our own queries pass and fetch no arrays but text[] and oid[], which the driver knows from the start.
+        """
+        for oid, name in await self.fetch(_TYPE_NAMES, list(oids)):
+            self.get_settings().set_builtin_type_codec(oid, name, "", "scalar", "text", "text")
+        return (), SimpleNamespace(name="")
 
     async def resolved_tree(self, query: str) -> str:
         """The query after name resolution and view expansion, unplanned. The server also writes it to its log."""

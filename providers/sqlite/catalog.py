@@ -67,6 +67,7 @@ class _Schema:
     def __init__(self, connection: sqlite3.Connection, definitions: dict[str, str]) -> None:
         self._connection, self._definitions = connection, definitions
         self._names = {name.lower(): name for name in definitions}
+        self._column = functools.cache(Column)  # large schemas repeat their columns
 
     def table(self, name: str, kind: str, sql: str) -> Table:
         described = self._described(name)
@@ -75,7 +76,7 @@ class _Schema:
         # A lone INTEGER PRIMARY KEY is the row id: never null, and without an index of its own.
         rowid = len(key) == 1 and not any(row[3] == "pk" for row in self._pragma("index_list", name))
         columns = tuple(
-            Column(column, spelled(column), declared, nullable=not (required or (rowid and place)))
+            self._column(column, spelled(column), declared, not (required or (rowid and place)))
             for _, column, declared, required, _, place, hidden in described
             if hidden != 1
         )
