@@ -137,7 +137,9 @@ def _fault(route: Route, exchange: Exchange, assembly: Assembly, error: Exceptio
     response = exchange.response
     if response is not None and not response.is_success:
         return classify(response.status_code, exchange.error_body, response.headers)
-    if assembly.finish:
+    kind = "" if response is None else response.headers.get("content-type", "no content type")
+    buffered = kind.startswith("application/json") and not assembly.characters
+    if assembly.finish and not buffered:
         return None
     if isinstance(error, TimeoutError):
         return Fault("timeout", retryable=True, words="The model did not finish in time.")
@@ -149,9 +151,7 @@ def _fault(route: Route, exchange: Exchange, assembly: Assembly, error: Exceptio
     if isinstance(status, int) and status >= 400:  # an error sent inside the stream
         status = 500 if route.wire == "ollama_chat" else status  # Ollama gives none, and litellm says 400
         return classify(status, str(getattr(error, "message", error)), {})
-    kind = response.headers.get("content-type", "no content type")
-    words = f"The reply ({kind}) ended without a finish reason." + (f" {error}" if error else "")
-    buffered = kind.startswith("application/json") and not assembly.characters
+    words = f"The reply ({kind}) was not a whole stream." + (f" {error}" if error else "")
     return Fault("model-unavailable", retryable=True, words=words, buffered=buffered)
 
 

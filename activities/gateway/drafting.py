@@ -83,7 +83,7 @@ def with_cuts(turns: Sequence[Turn], asked: Asked, excess_tokens: int) -> Asked 
     for number, question in enumerate(questions):
         for position, part in enumerate(question.parts):
             (older if part.role == "tool" and number < len(turns) else recent)[place(number, position)] = part.text
-    cuts = plan_cuts(older, recent, cuts_of(questions), excess_tokens * 3)
+    cuts = plan_cuts(older, recent, cuts_of(questions), excess_tokens)
     return asked.model_copy(update={"cuts": asked.cuts | cuts}) if cuts else None
 
 

@@ -30,12 +30,21 @@ def spelled(name: str, arguments: str) -> str:
     return f'{{"tool":{compact(name)},"arguments":{arguments}}}'
 
 
-def response_schema(tools: Sequence[ToolSchema], messages: Sequence[Message], route: Route) -> Schema:
-    ours = "\n".join(_FENCED.sub("", message["content"]) for message in messages if message["role"] != "assistant")
-    references = {
-        source: list(dict.fromkeys(re.findall(rf'"{field}"\s*:\s*"([\w:-]+)"', ours)))
+def our_words(texts: Iterable[str]) -> str:
+    """The texts without what came from a database."""
+    return "\n".join(_FENCED.sub("", text) for text in texts)
+
+
+def references_in(text: str) -> dict[str, list[str]]:
+    """The ids that can be cited, by their source."""
+    return {
+        source: list(dict.fromkeys(re.findall(rf'"{field}"\s*:\s*"([\w:-]+)"', text)))
         for source, field in _SOURCES.items()
     }
+
+
+def response_schema(tools: Sequence[ToolSchema], messages: Sequence[Message], route: Route) -> Schema:
+    references = references_in(our_words(message["content"] for message in messages if message["role"] != "assistant"))
     small = route.provider == "local"
     if small and references["artifact"]:
         references["context-snapshot"] = []

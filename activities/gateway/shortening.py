@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from activities.gateway.text import estimate_tokens
 from agent.fence import CLOSE, OPEN
 
 NOTICE = "[Shortened to fit your context: the rest is left out here. Read what you need again with a narrower query.]"
@@ -26,11 +27,11 @@ def shortened(text: str, size: int) -> str:
 def plan_cuts(
     older: Mapping[str, str], recent: Mapping[str, str], existing: Mapping[str, int], excess: int
 ) -> dict[str, int]:
-    """New cuts that save `excess` characters if they can: all older results, then the recent texts evenly."""
+    """New cuts that save `excess` tokens if they can: all older results, then the recent texts evenly."""
 
     def saving(texts: Mapping[str, str], size: int) -> dict[str, int]:
         before = {at: shortened(text, existing[at]) if at in existing else text for at, text in texts.items()}
-        saved = {at: len(before[at]) - len(shortened(text, size)) for at, text in texts.items()}
+        saved = {at: estimate_tokens(before[at]) - estimate_tokens(shortened(text, size)) for at, text in texts.items()}
         return {at: count for at, count in saved.items() if count > 0}
 
     saved = saving(older, STUB_CHARACTERS)

@@ -10,6 +10,7 @@ from activities.gateway import catalogue, json_protocol, protocols
 from activities.gateway.client import Completion, ModelClient
 from activities.gateway.drafting import Draft, draft, with_cuts
 from activities.gateway.faults import Fault
+from activities.gateway.narrowing import narrowed
 from activities.gateway.prose import LiveProse, visible
 from activities.gateway.replay import with_kept_calls
 from activities.gateway.routes import Protocol, Route
@@ -87,6 +88,8 @@ class TurnTaker:
         ends_at_ms = min(request.deadline_at_ms, now_ms() + route.turn_seconds * 1000)
         overflowed = False
         while True:
+            if route.provider == "local" and self._protocol == "json-schema":
+                asked = narrowed(self._turns, asked, self._schemas)
             asked, drafted = self._fitted(asked)
             cap = self._output_cap(drafted)
             if cap is None:

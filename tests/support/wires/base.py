@@ -91,8 +91,7 @@ class Mock(ThreadingHTTPServer):
     def answer(self, request):
         self.requests.append(request)
         try:
-            text = json.dumps(request.body, ensure_ascii=False)
-            require(not any("\ud800" <= character <= "\udfff" for character in text), "the body is not valid Unicode")
+            json.dumps(request.body, ensure_ascii=False, allow_nan=False).encode()  # strict JSON, valid Unicode
             self.check(request)
             require(self.answers, "nothing is scripted")
         except (Invalid, LookupError, TypeError, ValueError) as problem:
