@@ -18,13 +18,15 @@ UNION ALL
 SELECT view_oid, schema_name, view_name, 'view', comment, sql, NULL FROM duckdb_views() WHERE {_OWN} AND NOT internal
 ORDER BY 2, 3"""
 _COLUMNS = f"""
-SELECT table_oid, column_name, data_type, is_nullable, comment FROM duckdb_columns() WHERE {_OWN} ORDER BY column_index"""
+SELECT table_oid, column_name, data_type, is_nullable, comment
+FROM duckdb_columns() WHERE {_OWN} ORDER BY column_index"""
 _CONSTRAINTS = f"""
 SELECT table_oid, constraint_type, constraint_name, constraint_column_names, referenced_table, referenced_column_names
 FROM duckdb_constraints() WHERE {_OWN} AND constraint_type IN ('PRIMARY KEY', 'UNIQUE', 'FOREIGN KEY')
 ORDER BY constraint_index"""
 _INDEXES = f"""
-SELECT table_oid, index_name, try_cast(expressions AS VARCHAR[]), is_unique FROM duckdb_indexes() WHERE {_OWN} ORDER BY 2"""
+SELECT table_oid, index_name, try_cast(expressions AS VARCHAR[]), is_unique
+FROM duckdb_indexes() WHERE {_OWN} ORDER BY 2"""
 _TABLES_WITH_COLUMN_ESTIMATES = 50
 
 

@@ -33,7 +33,7 @@ FROM system.main.duckdb_functions() WHERE has_side_effects OR NOT internal OR fu
 _RELATIONS = """
 SELECT database_name, schema_name, table_name, NULL FROM system.main.duckdb_tables()
 UNION ALL SELECT database_name, schema_name, view_name, sql FROM system.main.duckdb_views() WHERE NOT internal"""
-_NAME = r'(?:"(?:[^"]|"")*"|[^\s".(]+)'
+_NAME = r'(?:"(?:[^"]|"")*"|[^\s".(),]+)'
 _CREATE_VIEW = re.compile(rf"CREATE VIEW {_NAME}(?:\.{_NAME})*\s*(?:\((?:{_NAME}|[\s,])*+\))?\s*AS\s+", re.IGNORECASE)
 
 

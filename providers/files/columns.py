@@ -34,7 +34,7 @@ def typed_columns(path: Path, columns: list[Cells], records: Records, options: O
             return typed_date(path, dates[cells.column], orders, options)
         if cells.all_match("(?i)true|false"):
             return Typed(f"CAST({cells.v} AS BOOLEAN)")
-        return typed_time(cells) or Typed(cells.column, stray_text(cells))
+        return typed_time(cells) or Typed(cells.column, stray_text(cells) or _lookalikes(cells))
 
     typed = []
     for position, cells in enumerate(columns):
@@ -47,6 +47,12 @@ def typed_columns(path: Path, columns: list[Cells], records: Records, options: O
         else:
             typed.append(_with_missing_count(cells, (cells in open_ones and converted(cells)) or Typed(cells.column)))
     return typed
+
+
+def _lookalikes(cells: Cells) -> str:
+    """Text stays as it was written, so a comparison with what a keyboard types would miss these values."""
+    found = cells.first("regexp_matches(v, '[\u00a0’]')")
+    return f"Holds no-break spaces or curly apostrophes, from line {found[0]}." if found else ""
 
 
 def _with_serial_warning(cells: Cells, typed: Typed) -> Typed:

@@ -77,8 +77,8 @@ def _quotes_are_balanced(path: Path, encoding: str) -> bool:
 def _rows(path: Path, encoding: str, separator: str, quotes: bool) -> Iterator[Row]:
     """The rows that hold anything."""
     with open_text(path, encoding) as file:
-        quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting)
+        quote = '"' if quotes else None
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True, quotechar=quote)
         line = 1
         try:
             for written in reader:

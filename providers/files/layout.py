@@ -83,4 +83,5 @@ def _kind(cell: str) -> str:
 
 
 def _filled(cells: list[str]) -> int:
-    return sum(map(bool, cells))
+    """An unnamed first column, as data frames write their index, is no gap."""
+    return len(cells) if len(cells) > 1 and all(cells[1:]) else sum(map(bool, cells))

@@ -1,40 +1,44 @@
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from providers.errors import Unreachable
-from providers.registry import engine_of, identity_of, located, require_present
+from providers.registry import engine_of, file_location, identity_of, located, require_present
 
 
-def test_a_scheme_names_its_engine_with_or_without_a_driver():
-    urls = ("postgres://db/a", "POSTGRESQL+asyncpg://db/a", "mariadb://db/a", "sqlite:///a", "mongodb+srv://db/a")
-    assert [engine_of(url).id for url in urls] == ["postgres", "postgres", "mysql", "sqlite", "mongodb"]
-    with pytest.raises(Unreachable, match=r'"oracle" is not.*postgresql'):
-        engine_of("oracle://ana:secret@db/a")
+@pytest.mark.parametrize("url", ["a b.csv?dates=dmy&decimal=,", "file://a%20b.csv?dates=dmy&decimal=%2C"])
+def test_a_files_options_survive_being_located(url):
+    absolute = located(url, Path("/data"))
+    assert file_location(absolute) == (Path("/data/a b.csv"), {"dates": "dmy", "decimal": ","})
+    assert located(absolute, Path("/elsewhere")) == absolute
+    assert engine_of(absolute).id == "duckdb"
 
 
-def test_a_files_content_outranks_its_suffix(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "database.csv")) as database:
-        database.execute("CREATE TABLE t (a)")
-    (tmp_path / "table.csv").write_text("a\n1\n")
-    assert [engine_of(str(tmp_path / name)).id for name in ("database.csv", "table.csv")] == ["sqlite", "duckdb"]
+def test_a_file_named_like_options_is_just_a_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (path := tmp_path / "export?id=7.csv").touch()
+    assert located(path.name, tmp_path) == str(path)
+    assert file_location(str(path)) == (path, {})
 
 
-def test_a_missing_file_is_named_and_not_created(tmp_path):
-    with pytest.raises(Unreachable, match=r"absent\.db"):
-        require_present(f"sqlite:///{tmp_path}/absent.db")
-    assert not list(tmp_path.iterdir())
+def test_identity_follows_what_is_read_and_by_whom():
+    assert identity_of("/a.csv?dates=dmy&decimal=,") == identity_of("file:///a.csv?decimal=,&dates=dmy")
+    assert len({identity_of(f"/a.csv{options}") for options in ("", "?dates=dmy", "?dates=mdy")}) == 3
+    assert identity_of("redis://ann:old@db/1") == identity_of("redis://ann:new@DB/1")
+    assert len({identity_of(url) for url in ("redis://ann@db/1", "redis://ann@db/2", "redis://bob@db/1")}) == 3
 
 
-def test_identity_follows_the_place_and_the_user_but_not_the_password():
-    identity = identity_of("postgresql://ana:old@db/shop")
-    assert identity == identity_of("postgres://ana:new@DB/shop?sslmode=require")
-    others = ("ben:old@db/shop", "ana:old@db2/shop", "ana:old@db/other", "ana:old@db/shop?host=db2")
-    assert identity not in {identity_of(f"postgresql://{other}") for other in others}
+def test_a_file_is_known_by_its_content_before_its_name(tmp_path):
+    (tmp_path / "a.csv").write_bytes(b"SQLite format 3\0")
+    (tmp_path / "a.db").write_bytes(b"12345678DUCK")
+    assert [engine_of(str(tmp_path / name)).id for name in ("a.csv", "a.db", "")] == ["sqlite", "duckdb", "duckdb"]
 
 
-def test_only_relative_files_are_located():
-    urls = ("a.db", "sqlite:///a.db", "/data/a.db", "postgresql://db/a")
-    assert [located(url, Path("/base")) for url in urls] == ["/base/a.db", "sqlite:////base/a.db", *urls[2:]]
+def test_what_is_missing_is_named(monkeypatch):
+    with pytest.raises(Unreachable, match=r"no file at /no/such\.csv;"):
+        require_present("/no/such.csv?dates=dmy")
+    with pytest.raises(Unreachable, match='"oracle" is not'):
+        require_present("oracle://host/db")
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    with pytest.raises(Unreachable, match="pip install pymongo"):
+        require_present("mongodb://host/db")
