@@ -34,6 +34,10 @@ WHERE proname IN ('pg_read_file', 'pg_read_binary_file', 'pg_ls_dir', 'lo_import
     AND oid < 16384 AND has_function_privilege(oid, 'EXECUTE')
 ORDER BY 1 LIMIT 1"""
 
+# Where the server's owner has set stricter limits than ours, theirs stand.
+_CEILINGS = """
+SELECT name, reset_val::integer FROM pg_settings
+WHERE name IN ('statement_timeout', 'lock_timeout') AND reset_val <> '0'"""
 _TYPE_NAMES = "SELECT oid, pg_catalog.format_type(oid, NULL) FROM pg_catalog.unnest($1::oid[]) oid"
 
 
@@ -71,6 +75,7 @@ class Connection(asyncpg.Connection):  # type: ignore[misc]
         super().__init__(protocol, transport, *args)
         self.meter = Meter(transport)
         self._watch = ""
+        self._ceilings: dict[str, int] = {}
 
     async def vet(self, allow_privileged: bool) -> None:
         """Run once, before any other use."""
@@ -84,6 +89,7 @@ class Connection(asyncpg.Connection):  # type: ignore[misc]
                 "CREATE ROLE dbsleuth LOGIN PASSWORD '…'; GRANT pg_read_all_stats TO dbsleuth; "
                 "GRANT USAGE ON SCHEMA public TO dbsleuth; GRANT SELECT ON ALL TABLES IN SCHEMA public TO dbsleuth;"
             )
+        self._ceilings = dict(map(tuple, await self.fetch(_CEILINGS)))
         if self.get_server_version().major >= 14:
             with contextlib.suppress(asyncpg.InvalidParameterValueError):
                 await self.execute(_WATCH_CLIENT)
@@ -96,8 +102,8 @@ class Connection(asyncpg.Connection):  # type: ignore[misc]
         await self.execute(
             _BEGIN.format(
                 isolation=isolation,
-                timeout=timeout,
-                lock_timeout=max(1, min(_LOCK_WAIT_MS, timeout // 2)),
+                timeout=min(timeout, self._ceilings.get("statement_timeout", timeout)),
+                lock_timeout=max(1, min(_LOCK_WAIT_MS, timeout // 2, self._ceilings.get("lock_timeout", timeout))),
                 idle_timeout=timeout + 5_000,
                 watch=self._watch,
             )

@@ -50,7 +50,7 @@ async def test_a_crash_or_a_foreign_error_is_a_plain_failure_without_its_text(ch
 
 async def test_text_that_keeps_the_parser_busy_is_bounded(children):
     with pytest.raises(TimedOut):
-        await children.call(1000, parsing.named_tables, "SELECT " + "date(" * 28, "sqlite")
+        await children.call(1000, parsing.named_tables, "SELECT " + "date(" * 28 + "1" + ")" * 28, "sqlite")
 
 
 def test_what_a_sqlite_child_runs_imports_nothing_heavy():

@@ -126,6 +126,14 @@ async def test_a_statement_whose_connection_is_lost_is_not_sent_again(connect, s
     assert (await database.read("SELECT 1", LIMITS)).rows == ((1,),)
 
 
+async def test_a_stricter_timeout_set_for_the_login_stands(connect, shop):
+    server = shared_postgres()
+    server.sql(f"CREATE ROLE hurried LOGIN PASSWORD '{PASSWORD}'; ALTER ROLE hurried SET statement_timeout = '30s'")
+    database = connect(server.url("hurried", shop))
+    assert (await database.read("SHOW statement_timeout", LIMITS)).rows == (("30s",),)
+    assert (await database.read("SHOW statement_timeout", Limits(timeout_ms=20_000))).rows == (("20s",),)
+
+
 async def test_idle_connections_are_closed(connect, monkeypatch):
     monkeypatch.setattr(pool, "IDLE_SECONDS", 0.1)
     await connect(url := HARNESS.shop()).check(LIMITS)

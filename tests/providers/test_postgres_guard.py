@@ -105,6 +105,7 @@ async def test_a_namesake_of_a_volatile_function_is_not_refused(connect, wrapped
         "WITH locking AS (SELECT 5) SELECT * FROM locking": (5,),
         "SELECT * FROM plain_view, stored": (1, True, True, ""),
         "SELECT vouched()": (7,),
+        "SHOW transaction_read_only": ("on",),
     }.items():
         assert (await database.read(sql, LIMITS)).rows == (row,), sql
 
