@@ -20,6 +20,9 @@ class Engine(Frozen):
     """Other tags that mark a fenced block as a statement for this engine."""
     statement_openers: tuple[str, ...] = ()
     """Where the language is not SQL: how an unfenced statement begins."""
+    index_statement: str = ""
+    read_statement: str = ""
+    """Where the language is not SQL: patterns for one statement that creates an index, and for one that reads."""
     noun: Noun = Noun()
     derived_inventory: bool = False
     """True when the inventory's entries are groupings we derived, which no statement can name."""

@@ -166,6 +166,10 @@ class Settings(Section):
     temporal: TemporalSettings = TemporalSettings()
     llm: ModelSettings = ModelSettings()
 
+    @property
+    def has_users(self) -> bool:
+        return bool(self.users)
+
     @model_validator(mode="after")
     def _users_are_distinct(self) -> Self:
         if LOCAL_USER in self.users:

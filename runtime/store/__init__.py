@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from filelock import AsyncFileLock
+
+from runtime.files import prepare_data_folder
 from runtime.settings import Settings
 from runtime.store.backends import Backend, PostgresBackend, SqliteBackend
 from runtime.store.migrations import require_current
@@ -23,11 +26,20 @@ class Store:
 async def open_backend(settings: Settings) -> Backend:
     if settings.store.url is not None:
         return await PostgresBackend.connect(settings.store.url.get_secret_value())
-    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    prepare_data_folder(settings.data_dir)
     return SqliteBackend(settings.data_dir / "steps.sqlite")
 
 
 async def open_store(settings: Settings) -> Store:
+    if settings.store.url is not None:
+        return await _opened(settings)
+    prepare_data_folder(settings.data_dir)
+    # The API and the worker start together, and only one may create the file and its key.
+    async with AsyncFileLock(settings.data_dir / "steps.lock"):
+        return await _opened(settings)
+
+
+async def _opened(settings: Settings) -> Store:
     backend = await open_backend(settings)
     try:
         await require_current(backend, migrate=settings.store.url is None)

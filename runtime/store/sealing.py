@@ -10,9 +10,9 @@ from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from filelock import FileLock
 
 from runtime.errors import SetupError
+from runtime.files import write_private
 from runtime.settings import Settings
 from runtime.store.backends import Backend
 
@@ -71,15 +71,11 @@ async def open_sealer(settings: Settings, backend: Backend) -> Sealer:
 
 
 def _key_file(path: Path, *, create: bool) -> str:
-    with FileLock(f"{path}.lock"):
-        if not path.exists():
-            if not create:
-                raise SetupError(f"The step store's key {path} is missing; restore it or set store.key.")
-            draft = path.with_suffix(".new")
-            draft.touch(mode=0o600)
-            draft.write_text(new_key() + "\n")
-            draft.replace(path)
-        return path.read_text()
+    if not path.exists():
+        if not create:
+            raise SetupError(f"The step store's key {path} is missing; restore it or set store.key.")
+        write_private(path, new_key() + "\n")
+    return path.read_text()
 
 
 def _decoded(key: str) -> bytes:

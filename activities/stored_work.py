@@ -1,0 +1,72 @@
+"""The activities that work on the step store alone, and so may be repeated."""
+
+import logging
+
+from temporalio import activity
+
+from agent import effects as fx
+from agent.charts import ChartProblem, chart_problem
+from agent.figures.types import Figure
+from agent.names import matching, nearest
+from agent.observations import observations
+from runtime.figures import check_claims
+from runtime.housekeeping import close_in_store
+from runtime.logs import log
+from runtime.settings import Settings
+from runtime.store import Store
+from runtime.stored import load_cited, load_inventory, result_in
+
+_SURVEYED_TABLES = 200
+
+
+class StoredWorkActivities:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._settings, self._store = settings, store
+
+    @activity.defn(name=fx.CHECK_FIGURES.name)
+    async def check_figures(self, request: fx.FigureRequest) -> tuple[tuple[Figure, ...], ...]:
+        keys = {key for claim in request.claims for key in claim.keys}
+        cited = {key: await load_cited(self._store.steps, request.run_id, key) for key in keys}
+        return await check_claims(request.claims, cited, request.objective)
+
+    @activity.defn(name=fx.CHECK_CHART.name)
+    async def check_chart(self, request: fx.ChartRequest) -> ChartProblem | None:
+        if (result := result_in(await self._store.steps.get(request.run_id, request.key))) is None:
+            return ChartProblem(code="ANSWER_RESULT_RELEASED", advice="Those rows are no longer held. Present a table.")
+        return chart_problem(request.spec, result)
+
+    @activity.defn(name=fx.RESOLVE_TABLE.name)
+    async def resolve_table(self, request: fx.TableRequest) -> fx.TableResolution:
+        inventory = await load_inventory(self._store.steps, request.run_id)
+        tables = inventory.tables if inventory else ()
+        match [table.spelling for table in matching(tables, request.table, request.schema_name)]:
+            case [spelling]:
+                return fx.TableResolution(spelling=spelling)
+            case []:
+                candidates = tuple(nearest(tables, request.table))
+                return fx.TableResolution(problem="TABLE_NOT_INVENTORIED", candidates=candidates)
+            case several:
+                return fx.TableResolution(problem="TABLE_SPELLING_AMBIGUOUS", candidates=tuple(several[:20]))
+
+    @activity.defn(name=fx.SURVEY.name)
+    async def survey(self, request: fx.SurveyRequest) -> fx.Survey:
+        steps = self._store.steps
+        stored = {name: result_in(await steps.get(request.run_id, key)) for name, key in request.keys.items()}
+        inventory = await load_inventory(steps, request.run_id)
+        tables = [table.spelling for table in (inventory.tables if inventory else ()) if table.kind.endswith("table")]
+        return fx.Survey(
+            observations=tuple(observations({name: result for name, result in stored.items() if result})),
+            tables=tuple(tables[:_SURVEYED_TABLES]),
+            table_count=len(tables),
+        )
+
+    @activity.defn(name=fx.CLOSE_RUN.name)
+    async def close_run(self, closing: fx.Closing) -> None:
+        fields = closing.model_dump(
+            by_alias=False, include={"run_id", "user", "workflow_type", "stop_reason", "reason"}
+        )
+        if closing.reason and closing.reason.startswith("model-"):
+            log(logging.ERROR, "the model failed", **fields, status=closing.provider_status)
+        else:
+            log(logging.INFO, "run finished", **fields, status=closing.status, answered=closing.answered)
+        await close_in_store(self._store, self._settings, closing.run_id, closing.status, closing.answered)

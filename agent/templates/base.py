@@ -1,0 +1,61 @@
+"""A workflow type, as one record."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from agent import events as e
+from agent import verdicts
+from agent.ledger import Ledger
+from agent.packing import Packing
+from agent.spec import Ceilings, WorkflowType
+from agent.tools.base import Tool
+from agent.tools.report import report_tool
+
+
+@dataclass(frozen=True)
+class Template:
+    name: WorkflowType
+    purpose: str
+    """What it is for, as people and the classifier read it."""
+    objective: str
+    rules: tuple[str, ...]
+    working_tools: tuple[Tool[Any], ...]
+    """Every tool but the report's, which follows from `rule`."""
+    budget: Ceilings
+    packing: Packing
+    deliverable: str | None
+    """The statement that plan mode asks for. None asks for prose."""
+    verifier: str
+    """Changes whenever `rule` does, because verdicts outlive rules."""
+    rule: verdicts.Rule
+    sends_statements: bool = True
+
+    @cached_property
+    def tools(self) -> dict[str, Tool[Any]]:
+        return {tool.name: tool for tool in (*self.working_tools, report_tool(self.rule))}
+
+    @property
+    def presents_answer(self) -> bool:
+        return "present_answer" in self.tools
+
+    def verdict(self, ledger: Ledger, *, cancelled: bool = False) -> e.Verdict:
+        if ledger.spec.mode == "planning":
+            verifier, unmet = "agent-planning.1", verdicts.planning(ledger, needs_statement=bool(self.deliverable))
+        else:
+            verifier, unmet = self.verifier, self.rule(ledger, ledger.claims)
+        if any(claim.unsupported for claim in ledger.claims):
+            unmet = [*unmet, "unsupported-figure"]
+        if cancelled and unmet:
+            unmet = ["cancelled"]
+        return e.Verdict(outcome="unanswered" if unmet else "answered", verifier=verifier, unmet=tuple(unmet) or None)
+
+
+def budget(policy: str, turns: int, statements: int, deadline_s: int, database_s: int) -> Ceilings:
+    return Ceilings(
+        policy=f"agent-read-only.{policy}",
+        turns=turns,
+        statements=statements,
+        deadline_ms=deadline_s * 1000,
+        database_ms=database_s * 1000,
+    )

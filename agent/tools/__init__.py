@@ -1,0 +1,1 @@
+"""One record per tool. Templates list tools; tools never list templates."""

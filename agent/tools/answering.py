@@ -1,0 +1,77 @@
+"""The tools that say which result is the answer, or that there can be none."""
+
+from pydantic import Field
+
+from agent import endings
+from agent import events as e
+from agent.effects import CHECK_CHART, ChartRequest
+from agent.frozen import Frozen
+from agent.handover import handover_warning
+from agent.reads import StatementRead
+from agent.reports import Presentation
+from agent.run import Run
+from agent.tools.base import Answer, Declined, Tool, citable
+
+
+class PresentAnswer(Frozen):
+    artifact: str
+    presentation: Presentation
+
+
+async def _present_answer(run: Run, arguments: PresentAnswer) -> Answer:
+    if run.ledger.all(e.AnswerComposed):
+        raise Declined("ANSWER_ALREADY_RECORDED", "A run has one answer, and it is recorded. Call compose_report.")
+    step = run.ledger.steps().get(arguments.artifact)
+    if step is None:
+        raise Declined("ANSWER_ARTIFACT_UNKNOWN", f"No result has that id. {citable(run.ledger)}")
+    if not isinstance(step.read, StatementRead):
+        code = "ANSWER_STATEMENT_UNKNOWN" if step.read.kind == "catalog" else "ANSWER_NOT_A_DATA_READ"
+        raise Declined(code, "Only a result of run_read_query can be the answer.")
+    presentation = arguments.presentation if arguments.presentation.kind == "chart" else Presentation(kind="table")
+    if presentation.spec is not None:
+        request = ChartRequest(run_id=run.spec.run_id, key=step.id, spec=presentation.spec)
+        if problem := await run.perform(CHECK_CHART, request, "Check the chart against its rows"):
+            raise Declined(problem.code, f"{problem.advice} The columns are:", step.artifact.summary.column_names)
+    warning = handover_warning(run.ledger, step, step.read.sql) if run.spec.auto_execute else None
+    run.record(
+        e.AnswerComposed(
+            sql=step.read.sql,
+            artifact=step.artifact,
+            presentation=presentation,
+            handover="none" if not run.spec.auto_execute else "applied" if warning else "auto-executed",
+            handover_warning=warning,
+        )
+    )
+    return Answer(f"Recorded. Now call compose_report, with a claim that cites {arguments.artifact}.")
+
+
+PRESENT_ANSWER = Tool(
+    "present_answer",
+    "Say, once, which result (by id) is the answer, and show it as a table or a chart of its columns.",
+    PresentAnswer,
+    _present_answer,
+    '{"artifact":"…","presentation":{"kind":"table"}}, or with '
+    '{"kind":"chart","spec":{"type":"bar","x":"…","y":["…"],"caption":"…"}}',
+)
+
+
+class DeclareUnanswerable(Frozen):
+    missing: str = Field(min_length=1, max_length=1_000, pattern=r"\S")
+
+
+async def _declare_unanswerable(run: Run, arguments: DeclareUnanswerable) -> Answer:
+    if run.ledger.all(e.AnswerComposed):
+        raise Declined("ANSWER_ALREADY_RECORDED", "You presented an answer. Call compose_report.")
+    if not run.ledger.all(e.ContextCaptured) and not run.ledger.steps():
+        raise Declined("NOTHING_READ", "You have not seen what this database holds. Call inspect_schema first.")
+    run.record(e.QuestionUnanswerable(missing=arguments.missing))
+    return Answer("Recorded.", ending=endings.MODEL_STOPPED)
+
+
+DECLARE_UNANSWERABLE = Tool(
+    "declare_unanswerable",
+    "End the run because this database does not hold the data asked about. Say what is missing.",
+    DeclareUnanswerable,
+    _declare_unanswerable,
+    '{"missing":"…"}',
+)

@@ -1,0 +1,119 @@
+"""What a tool is, and how its outcomes are put to a model."""
+
+import json
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from agent import events as e
+from agent.effects import RESOLVE_TABLE, TableRequest
+from agent.endings import Ending
+from agent.fence import defuse, fence
+from agent.frozen import Frozen
+from agent.ledger import Ledger
+from agent.reports import Evidence
+from agent.run import Reached, Run
+from agent.tools.schema import ToolSchema
+
+Arguments = TypeVar("Arguments", bound=Frozen)
+
+CITATION = '{"source":"artifact","correlationId":"…"}'
+_SHOWN_AGAIN_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the model is told: `text`, then what the store shows of the step `stored`."""
+
+    text: str
+    stored: str | None = None
+    ending: Ending | None = None
+
+
+class Declined(Exception):
+    """A call that is turned down before anything is sent. `names` came from a database, so they are fenced."""
+
+    def __init__(self, code: str, advice: str, names: Sequence[str] = ()) -> None:
+        super().__init__(code)
+        self.code, self.advice, self.names = code, advice, names
+
+    def answer(self) -> Answer:
+        names = "\n" + fence(json.dumps(list(self.names), ensure_ascii=False)) if self.names else ""
+        return Answer(f"Declined ({self.code}). {defuse(self.advice)}{names}")
+
+
+@dataclass(frozen=True)
+class Tool(Generic[Arguments]):
+    name: str
+    description: str
+    arguments: type[Arguments]
+    handler: Callable[[Run, Arguments], Awaitable[Answer]]
+    example: str
+    """Well-formed arguments, shown to a model that got them wrong."""
+    reaches_database: bool = False
+
+    @cached_property
+    def schema(self) -> ToolSchema:
+        schema = self.arguments.model_json_schema()
+        return ToolSchema(self.name, self.description, _portable(schema, schema.get("$defs", {})))
+
+
+def _portable(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Only what every provider accepts: no references, unions or titles."""
+    if "$ref" in node:
+        return _portable(definitions[node["$ref"].rpartition("/")[2]], definitions)
+    if "anyOf" in node:
+        return _portable(node["anyOf"][0], definitions)
+    kept: dict[str, Any] = {key: node[key] for key in ("type", "enum", "required") if key in node}
+    if "items" in node:
+        kept["items"] = _portable(node["items"], definitions)
+    if "properties" in node:
+        kept["properties"] = {name: _portable(inner, definitions) for name, inner in node["properties"].items()}
+    return kept
+
+
+def answer_for(run: Run, reached: Reached) -> Answer:
+    if reached.reused:
+        run.record(e.NoticeSent(notice="step-reused", detail=reached.step_id))
+    if reached.step is not None:
+        artifact = reached.step.artifact
+        rows = artifact.summary.row_count
+        text = f"{rows} row{'s' * (rows != 1)}. Cite as {CITATION.replace('…', artifact.correlation_id)}"
+        if not reached.reused:
+            return Answer(text, reached.step_id)
+        again = reached.step_id if rows <= _SHOWN_AGAIN_ROWS else None
+        return Answer(f"You already have this result; use it. {text}", again)
+    assert reached.refusal is not None
+    match reached.refusal.kind:
+        case "database-error" if reached.reused:
+            return Answer("This already failed and was not sent again. Change it. The error was:", reached.step_id)
+        case "database-error":
+            return Answer("It failed. Correct it, using only names from the schema. The error was:", reached.step_id)
+        case "indeterminate":
+            return Answer("This was cut off and its result is unknown. It is never sent again; read it another way.")
+    return Answer(f"Refused ({reached.refusal.reason_code}). {defuse(reached.refusal.advice or '')}")
+
+
+def citable(ledger: Ledger) -> str:
+    ids = ", ".join(ledger.steps())
+    return f"The ids of this run's results are: {ids}." if ids else "This run has read nothing yet."
+
+
+def require_evidence(ledger: Ledger, evidence: Iterable[Evidence]) -> None:
+    if not all(map(ledger.resolves, evidence)):
+        advice = f"Evidence must name something this run read, as {CITATION}. {citable(ledger)}"
+        raise Declined("UNVERIFIABLE_EVIDENCE", advice)
+
+
+async def resolve_table(run: Run, table: str, schema: str | None) -> str:
+    """The inventory's spelling of the one table that a name means."""
+    request = TableRequest(run_id=run.spec.run_id, table=table, schema_name=schema)
+    found = await run.perform(RESOLVE_TABLE, request, "Look up a table")
+    if found.spelling is not None:
+        return found.spelling
+    if found.problem == "TABLE_SPELLING_AMBIGUOUS":
+        raise Declined(
+            found.problem, "That name could mean several tables. Give one with its schema:", found.candidates
+        )
+    raise Declined("TABLE_NOT_INVENTORIED", "The schema has no such table. The nearest are:", found.candidates)

@@ -1,0 +1,75 @@
+"""The tool that ends a run with claims, once their citations resolve and their figures have been checked."""
+
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from agent import endings
+from agent import events as e
+from agent.effects import CAPTURE_KEY, CHECK_FIGURES, ClaimSources, FigureRequest
+from agent.frozen import Frozen
+from agent.ledger import Ledger
+from agent.reports import Claim, DraftClaim
+from agent.run import Run
+from agent.tools.base import CITATION, Answer, Declined, Tool, require_evidence
+from agent.verdicts import ADVICE, Rule
+
+_FIGURE_RETURNS = 2
+
+
+class ComposeReport(Frozen):
+    claims: tuple[DraftClaim, ...] = Field(min_length=1, max_length=30)
+
+
+def sources_of(ledger: Ledger, claim: DraftClaim | Claim) -> ClaimSources:
+    snapshot = [CAPTURE_KEY] if any(item.source == "context-snapshot" for item in claim.evidence) else []
+    return ClaimSources(claim=claim.claim, keys=(*(step.id for step in ledger.cited(claim.evidence)), *snapshot))
+
+
+async def checked_report(run: Run, drafts: Sequence[DraftClaim]) -> e.ReportComposed:
+    sources = tuple(sources_of(run.ledger, draft) for draft in drafts)
+    request = FigureRequest(run_id=run.spec.run_id, objective=run.spec.objective, claims=sources)
+    checked = await run.perform(CHECK_FIGURES, request, "Check the report's figures")
+    claims = (Claim(**dict(draft), figures=figures) for draft, figures in zip(drafts, checked, strict=True))
+    return e.ReportComposed(claims=tuple(claims))
+
+
+def _objection(run: Run, report: e.ReportComposed, rule: Rule) -> Declined | None:
+    """What the model has not been told yet. A model that was told, and insists, has its way and its verdict."""
+    told = [event for event in run.ledger.all(e.CallDeclined) if event.tool == _NAME]
+    on_figures = [event.detail or "" for event in told if event.reason_code == "UNSUPPORTED_FIGURE"]
+    figures = list(dict.fromkeys(f"“{text}”" for claim in report.claims for text in claim.unsupported))
+    is_new = any(all(figure not in detail for detail in on_figures) for figure in figures[:10])
+    advice = [ADVICE[shortfall] for shortfall in rule(run.ledger, report.claims)]
+    if any(line in (event.detail or "") for event in told for line in ADVICE.values()):
+        advice = []
+    if is_new and len(on_figures) < _FIGURE_RETURNS:
+        wrong = f"The cited results do not show {', '.join(figures[:10])}. Use the figures they show, or query for it."
+        return Declined("UNSUPPORTED_FIGURE", " ".join([wrong, *advice, "Then call compose_report again."]))
+    return Declined("REPORT_INCOMPLETE", " ".join([*advice, "Then call compose_report again."])) if advice else None
+
+
+_NAME = "compose_report"
+
+
+def report_tool(rule: Rule) -> Tool[ComposeReport]:
+    """The report tool of a template whose verdict is `rule`."""
+
+    async def compose_report(run: Run, arguments: ComposeReport) -> Answer:
+        require_evidence(run.ledger, (item for claim in arguments.claims for item in claim.evidence))
+        report = await checked_report(run, arguments.claims)
+        can_mend = run.turns_left > 0 and run.time_left_ms > run.spec.ceilings.reserve_ms // 2
+        if can_mend and (objection := _objection(run, report, rule)):
+            if not any(claim.unsupported for claim in report.claims):
+                run.held_report = report
+            raise objection
+        run.record(report)
+        return Answer("Recorded.", ending=endings.REPORTED)
+
+    return Tool(
+        _NAME,
+        "Finish with your answer: short claims, each citing the results that show it.",
+        ComposeReport,
+        compose_report,
+        f'{{"claims":[{{"claim":"…","evidence":[{CITATION}]}}]}}',
+    )

@@ -1,0 +1,66 @@
+"""The connections a caller may use, and what each can do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from agent.engine import Engine
+from agent.spec import Actor, ConnectionRef
+from agent.templates import TEMPLATES
+from api.errors import ApiError
+from api.schemas import AddConnection, ConnectionInfo
+from runtime.connections import Connections
+from runtime.errors import SetupError
+from runtime.settings import LOCAL_USER, ConnectionSettings, Settings
+
+DescribeUrl = Callable[[str], tuple[Engine, str]]
+"""A URL's engine and its database's identity. Handed in, because the API imports no provider."""
+
+
+@dataclass(frozen=True)
+class Listed:
+    ref: ConnectionRef
+    engine: Engine
+    info: ConnectionInfo
+
+
+class Directory:
+    def __init__(self, settings: Settings, connections: Connections, describe: DescribeUrl) -> None:
+        self._settings, self._connections, self._describe = settings, connections, describe
+        self._configured: dict[str, Listed] = {}
+        for name, connection in settings.connections.items():
+            try:
+                self._configured[name] = self._listed(name, connection)
+            except SetupError as error:
+                raise SetupError(f'In the connection "{name}": {error}') from None
+
+    def configured(self, actor: Actor) -> list[Listed]:
+        usable = (name for name, connection in self._settings.connections.items() if actor.role in connection.roles)
+        return [self._configured[name] for name in usable]
+
+    async def find(self, connection_id: str, actor: Actor, status: int = 400) -> Listed:
+        is_plain = connection_id.isascii() and connection_id.isprintable()
+        if not is_plain or (found := await self._connections.find(connection_id, actor.role)) is None:
+            raise ApiError(status, "There is no such connection; GET /api/agent/connections lists yours.")
+        return self._configured.get(connection_id) or self._listed(connection_id, found)
+
+    async def add(self, body: AddConnection, actor: Actor) -> Listed:
+        if actor.session_id != LOCAL_USER:
+            raise ApiError(403, "Only the command line on the server's own machine can name a database; use an id.")
+        try:
+            _, identity = self._describe(body.settings.url.get_secret_value())
+        except SetupError as error:
+            raise ApiError(400, str(error)) from None
+        return self._listed(await self._connections.add(body.name, identity, body.settings), body.settings)
+
+    def _listed(self, name: str, connection: ConnectionSettings) -> Listed:
+        engine, identity = self._describe(connection.url.get_secret_value())
+        info = ConnectionInfo(
+            id=name,
+            engine=engine.id,
+            label=engine.label,
+            noun=engine.noun,
+            runs_statements=engine.runs_statements,
+            workflows=tuple(t.name for t in TEMPLATES.values() if engine.runs_statements or not t.sends_statements),
+            masked=bool(connection.mask or connection.deny_tables or connection.allow_tables is not None),
+        )
+        return Listed(ConnectionRef(id=name, identity=identity), engine, info)

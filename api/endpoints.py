@@ -1,0 +1,82 @@
+"""A route as one record, from which it is both served and documented."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+from starlette.requests import Request
+from starlette.responses import Response
+
+from agent.frozen import Frozen
+from agent.ledger import Ledger
+from agent.spec import Actor
+from api.errors import ApiError
+from api.services import Services
+
+Body = TypeVar("Body", bound=BaseModel)
+
+PREFIX = "/api/agent"
+MAX_BODY_BYTES = 64 * 1024
+
+
+@dataclass(frozen=True)
+class Call:
+    """An authenticated request."""
+
+    request: Request
+    actor: Actor
+    services: Services
+
+    @property
+    def run_id(self) -> str:
+        return str(self.request.path_params["runId"])
+
+    async def ledger(self) -> Ledger:
+        return await self.services.runs.ledger(self.run_id, self.actor)
+
+    async def body(self, model: type[Body]) -> Body:
+        return await read_body(self.request, model)
+
+    def number(self, name: str, default: int, low: int, high: int, text: str | None = None) -> int:
+        text = self.request.query_params.get(name) if text is None else text
+        if text is None:
+            return default
+        if not re.fullmatch(r"[0-9]{1,18}", text) or int(text) < low:
+            raise ApiError(400, f"{name} must be a whole number, {low} or more.")
+        return min(int(text), high)
+
+
+async def read_body(request: Request, model: type[Body]) -> Body:
+    too_large = ApiError(413, "The body is over 64 KiB; send less.", {"Connection": "close"})
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > MAX_BODY_BYTES:
+        raise too_large
+    content = b""
+    async for chunk in request.stream():
+        if len(content := content + chunk) > MAX_BODY_BYTES:
+            raise too_large
+    try:
+        return model.model_validate_json(content, by_name=False)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))[:100]
+        if problem["type"] == "extra_forbidden":
+            raise ApiError(400, f"{where} is not a field of this request; remove it.") from None
+        raise ApiError(400, f"{where}: {problem['msg']}." if where else "The body must be one JSON object.") from None
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    method: str
+    path: str
+    handler: Callable[[Call], Awaitable[Frozen | Response]]
+    summary: str
+    response: type[Frozen] | None
+    """None where the handler builds its own response, of `media_types`."""
+    body: type[BaseModel] | None = None
+    status: int = 200
+    query: Mapping[str, str] = field(default_factory=dict)
+    """Each parameter with what it means."""
+    media_types: tuple[str, ...] = ("application/json",)

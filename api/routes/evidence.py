@@ -1,0 +1,35 @@
+"""The rows behind a run, and what it sent to its model."""
+
+from api import schemas
+from api.endpoints import Call, Endpoint
+from api.errors import ApiError
+from runtime.transcripts import provider_words, sent_requests
+
+
+async def artifact(call: Call) -> schemas.ArtifactRows:
+    return await call.services.evidence.artifact(await call.ledger(), call.request.path_params["correlationId"])
+
+
+async def handover(call: Call) -> schemas.HandedOver:
+    return await call.services.evidence.hand_over(await call.ledger(), call.actor)
+
+
+async def recheck(call: Call) -> schemas.Rechecked:
+    return await call.services.evidence.recheck(await call.ledger(), call.actor)
+
+
+async def sent(call: Call) -> schemas.Sent:
+    ledger, steps = await call.ledger(), call.services.store.steps
+    requests = await sent_requests(steps, call.run_id)
+    if not requests and ledger.spend().turns:
+        raise ApiError(410, "What this run sent is past its retention.", reason="released")
+    words = await provider_words(steps, call.run_id) if call.actor.role == "admin" else None
+    return schemas.Sent(run_id=call.run_id, requests=requests, provider_words=words)
+
+
+ENDPOINTS = (
+    Endpoint("GET", "/runs/{runId}/artifacts/{correlationId}", artifact, "A result's rows", schemas.ArtifactRows),
+    Endpoint("POST", "/runs/{runId}/handover", handover, "Replay the answer's statement", schemas.HandedOver),
+    Endpoint("POST", "/runs/{runId}/recheck", recheck, "Read the cited evidence again", schemas.Rechecked),
+    Endpoint("GET", "/runs/{runId}/sent", sent, "What each model request held", schemas.Sent),
+)

@@ -1,0 +1,88 @@
+"""Starting, listing, reading, steering and erasing runs."""
+
+import re
+
+from agent.ledger import Ledger
+from agent.record import record_of
+from api import schemas
+from api.endpoints import Call, Endpoint
+from api.errors import ApiError
+from workflows.run import RunWorkflow
+
+_CURSOR = re.compile(r"([0-9]{1,15})\.(arun_[A-Za-z0-9]+)")
+_MAX_KEY_CHARS = 255
+
+
+def _idempotency_key(call: Call) -> str | None:
+    key = call.request.headers.get("idempotency-key")
+    if key is not None and not 0 < len(key) <= _MAX_KEY_CHARS:
+        raise ApiError(400, f"An Idempotency-Key is 1 to {_MAX_KEY_CHARS} characters.")
+    return key
+
+
+def state_of(ledger: Ledger) -> schemas.RunState:
+    return schemas.RunState(record=record_of(ledger), cancellation_requested=ledger.cancellation_requested)
+
+
+async def start(call: Call) -> schemas.RunOpened:
+    return await call.services.starter.start(await call.body(schemas.StartRun), call.actor, _idempotency_key(call))
+
+
+async def start_checkup(call: Call) -> schemas.RunOpened:
+    body = await call.body(schemas.StartCheckup)
+    return await call.services.starter.start_checkup(body, call.actor, _idempotency_key(call))
+
+
+async def history(call: Call) -> schemas.History:
+    limit, before = call.number("limit", 20, 1, 100), (2**62, "")
+    if cursor := call.request.query_params.get("cursor"):
+        if not (found := _CURSOR.fullmatch(cursor)):
+            raise ApiError(400, "cursor must be a nextCursor from an earlier page.")
+        before = (int(found[1]), found[2])
+    threads = await call.services.store.runs.conversations(call.actor.session_id, limit + 1, before)
+    conversations = tuple(
+        schemas.Conversation(
+            thread_id=runs[0].thread_id,
+            steps=tuple(schemas.HistoryStep.model_validate(vars(run) | run.summary) for run in runs),
+        )
+        for runs in threads[:limit]
+    )
+    last = conversations[-1].steps[-1] if len(threads) > limit else None
+    return schemas.History(conversations=conversations, next_cursor=last and f"{last.created_at_ms}.{last.run_id}")
+
+
+async def read(call: Call) -> schemas.RunState:
+    return state_of(await call.ledger())
+
+
+async def cancel(call: Call) -> schemas.RunState:
+    ledger = await call.services.runs.signal(call.run_id, call.actor, RunWorkflow.cancel)
+    is_requested = ledger.cancellation_requested or ledger.ending is None
+    return schemas.RunState(record=record_of(ledger), cancellation_requested=is_requested)
+
+
+async def pause(call: Call) -> schemas.RunState:
+    return state_of(await call.services.runs.signal(call.run_id, call.actor, RunWorkflow.pause))
+
+
+async def resume(call: Call) -> schemas.RunState:
+    return state_of(await call.services.runs.signal(call.run_id, call.actor, RunWorkflow.resume))
+
+
+async def erase(call: Call) -> schemas.Erased:
+    await call.services.runs.erase(call.run_id, call.actor)
+    return schemas.Erased(run_id=call.run_id)
+
+
+_PAGING = {"limit": "Conversations a page: 20, at most 100.", "cursor": "The previous page's nextCursor."}
+
+ENDPOINTS = (
+    Endpoint("POST", "/runs", start, "Start a run", schemas.RunOpened, schemas.StartRun, 202),
+    Endpoint("POST", "/checkups", start_checkup, "Start a checkup", schemas.RunOpened, schemas.StartCheckup, 202),
+    Endpoint("GET", "/runs", history, "The caller's conversations, newest first", schemas.History, query=_PAGING),
+    Endpoint("GET", "/runs/{runId}", read, "A run's record", schemas.RunState),
+    Endpoint("DELETE", "/runs/{runId}", cancel, "Cancel a run", schemas.RunState),
+    Endpoint("POST", "/runs/{runId}/pause", pause, "Pause a run after its current step", schemas.RunState),
+    Endpoint("POST", "/runs/{runId}/resume", resume, "Resume a paused run", schemas.RunState),
+    Endpoint("POST", "/runs/{runId}/erase", erase, "Erase a finished run and its stored results", schemas.Erased),
+)

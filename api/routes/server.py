@@ -1,0 +1,120 @@
+"""What this server can do, and on which databases."""
+
+import contextlib
+from urllib.parse import quote
+
+from agent.effects import Caller, ConnectionCheck
+from agent.greetings import is_greeting
+from agent.prompts import classification
+from agent.templates import INVESTIGATION, TEMPLATES
+from agent.turns import ProbeVerdict
+from api import schemas
+from api.endpoints import Call, Endpoint
+from api.errors import ApiError
+from api.services import Services
+from runtime.ceilings import ceilings_of
+from runtime.store.backends import StoreUnavailable
+from runtime.tuning import tuning_problem
+from workflows import errands
+
+_CHECK_S = 25
+_CLASSIFY_S = 20
+
+
+async def obstacle(services: Services) -> tuple[str, str] | None:
+    """Why no run at all can make progress, and what an admin can do about it."""
+    if not services.settings.enabled:
+        return "OPERATOR_DISABLED", "The setting `enabled` is false."
+    try:
+        await services.store.backend.execute("SELECT 1")
+        has_worker = await services.runs.has_worker()
+    except StoreUnavailable:
+        return "LEDGER_UNAVAILABLE", "The step store is not answering; check store.url."
+    except ApiError:
+        return "LEDGER_UNAVAILABLE", "Temporal is not answering; check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE."
+    return None if has_worker else ("NO_WORKER", "No worker is polling the task queue; start `dbsleuth worker`.")
+
+
+async def config(call: Call) -> schemas.Config:
+    settings, blocked = call.services.settings, await obstacle(call.services)
+    no_model = ("NO_MODEL_CONFIGURED", "Set LLM_PROVIDER and LLM_MODEL, or LLM_PROVIDER=local.")
+    problem = blocked or (None if settings.llm.configured else no_model)
+    fields: dict[str, object] = {
+        "enabled": problem is None,
+        "ledger_verified": True if problem is None else None,
+        "reason": problem and problem[0],
+        "checkups": blocked is None,
+        "actor": call.actor,
+        "conversations": settings.conversations,
+        "workflows": [
+            schemas.WorkflowInfo(name=name, purpose=template.purpose, ceilings=ceilings_of(settings, name, None))
+            for name, template in TEMPLATES.items()
+        ],
+    }
+    if call.actor.role == "admin":
+        ui, namespace = settings.temporal.ui_url, quote(call.services.client.namespace, safe="")
+        fields |= {
+            "detail": problem and problem[1],
+            "model": "/".join(filter(None, (settings.llm.provider, settings.llm.model))) or None,
+            "tuning_problem": tuning_problem(settings.llm),
+            "temporal_ui": ui and f"{ui.rstrip('/')}/namespaces/{namespace}/workflows",
+        }
+    return schemas.Config.model_validate(fields)
+
+
+async def connections(call: Call) -> schemas.ConnectionList:
+    return schemas.ConnectionList(connections=tuple(c.info for c in call.services.directory.configured(call.actor)))
+
+
+async def connection(call: Call) -> schemas.ConnectionInfo:
+    return (await call.services.directory.find(call.request.path_params["connectionId"], call.actor, 404)).info
+
+
+async def add_connection(call: Call) -> schemas.ConnectionInfo:
+    return (await call.services.directory.add(await call.body(schemas.AddConnection), call.actor)).info
+
+
+async def check_connection(call: Call) -> ConnectionCheck:
+    listed = await call.services.directory.find(call.request.path_params["connectionId"], call.actor, 404)
+    caller = Caller(run_id="", user=call.actor.session_id, role=call.actor.role, connection=listed.ref)
+    return await call.services.runs.errand(errands.CheckConnection.run, caller, _CHECK_S)
+
+
+async def check_model(call: Call) -> ProbeVerdict:
+    if call.actor.role != "admin":
+        raise ApiError(403, "Only an admin can probe the model.")
+    return await call.services.starter.probe(None)
+
+
+async def classify_objective(services: Services, objective: str) -> schemas.Classified:
+    settings, choice = services.settings, None
+    if settings.enabled and settings.llm.configured and not is_greeting(objective):
+        with contextlib.suppress(ApiError):
+            within_s = _CLASSIFY_S * settings.llm.slowness
+            choice = (await services.runs.errand(errands.Classify.run, classification(objective), within_s)).choice
+    outcome = "classified" if choice else "unclassified"
+    return schemas.Classified.model_validate({"workflow_type": choice or INVESTIGATION.name, "outcome": outcome})
+
+
+async def classify(call: Call) -> schemas.Classified:
+    return await classify_objective(call.services, (await call.body(schemas.Classify)).objective)
+
+
+ENDPOINTS = (
+    Endpoint("GET", "/config", config, "Whether runs can start, and why not", schemas.Config),
+    Endpoint("GET", "/connections", connections, "The caller's connections", schemas.ConnectionList),
+    Endpoint(
+        "POST",
+        "/connections",
+        add_connection,
+        "Name a database (the local command line only)",
+        schemas.ConnectionInfo,
+        schemas.AddConnection,
+    ),
+    Endpoint("GET", "/connections/{connectionId}", connection, "One connection", schemas.ConnectionInfo),
+    Endpoint(
+        "POST", "/connections/{connectionId}/check", check_connection, "Connect and check the login", ConnectionCheck
+    ),
+    Endpoint("POST", "/model/check", check_model, "Probe the model (admins only)", ProbeVerdict),
+    Endpoint("POST", "/classify", classify, "Choose a workflow for a question", schemas.Classified, schemas.Classify),
+)

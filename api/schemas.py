@@ -1,0 +1,201 @@
+"""The bodies of requests and responses."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, StrictBool, StringConstraints
+
+from agent.engine import Noun
+from agent.events import Status
+from agent.figures.types import Figure
+from agent.frozen import Frozen
+from agent.record import RunRecord
+from agent.reports import Evidence
+from agent.results import Cell
+from agent.spec import MAX_OBJECTIVE_CHARS, Actor, AskedWorkflow, Ceilings, Mode, Thread, WorkflowType
+from agent.turns import Tier
+from runtime.settings import ConnectionSettings
+
+Objective = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_OBJECTIVE_CHARS, pattern=r"^[^\x00]*$"),
+]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
+
+
+class RequestBody(Frozen):
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+
+class StartRun(RequestBody):
+    mode: Mode
+    objective: Objective
+    connection_id: Name
+    workflow_type: AskedWorkflow = "investigation"
+    workflow_source: Literal["inferred", "chosen"] | None = None
+    workflow_reading: Literal["classified", "unclassified", "unrecorded"] | None = None
+    auto_execute: StrictBool = False
+    previous_run_id: Name | None = None
+    tier: Tier | None = None
+
+
+class StartCheckup(RequestBody):
+    connection_id: Name
+
+
+class Classify(RequestBody):
+    objective: Objective
+
+
+class AddConnection(RequestBody):
+    name: Name
+    settings: ConnectionSettings
+
+
+class Problem(Frozen):
+    error: str
+    reason: str | None = None
+    missing: tuple[str, ...] | None = None
+    disproved: tuple[str, ...] | None = None
+
+
+class WorkflowInfo(Frozen):
+    name: WorkflowType
+    purpose: str
+    ceilings: Ceilings
+
+
+class Config(Frozen):
+    enabled: bool
+    ledger_verified: bool | None = None
+    reason: Literal["OPERATOR_DISABLED", "NO_MODEL_CONFIGURED", "LEDGER_UNAVAILABLE", "NO_WORKER"] | None = None
+    detail: str | None = None
+    checkups: bool = Field(description="Whether a checkup, which needs no model, can run now.")
+    actor: Actor
+    conversations: bool
+    workflows: tuple[WorkflowInfo, ...]
+    model: str | None = None
+    tuning_problem: str | None = None
+    temporal_ui: str | None = Field(default=None, description="A run's page is this address, a slash and its id.")
+
+
+class ConnectionInfo(Frozen):
+    id: str
+    engine: str
+    label: str
+    noun: Noun
+    runs_statements: bool
+    workflows: tuple[WorkflowType, ...] = Field(description="In agent mode. Plan mode works with every workflow.")
+    masked: bool
+
+
+class ConnectionList(Frozen):
+    connections: tuple[ConnectionInfo, ...]
+
+
+class RunOpened(Frozen):
+    run_id: str
+    status: Status
+    mode: Mode
+    workflow_type: WorkflowType
+    auto_execute: bool
+    thread: Thread
+
+
+class RunState(Frozen):
+    record: RunRecord
+    cancellation_requested: bool
+
+
+class HistoryStep(Frozen):
+    run_id: str
+    objective: str
+    workflow_type: WorkflowType
+    mode: Mode
+    status: Status
+    answered: bool | None
+    connection_id: str
+    created_at_ms: int
+    updated_at_ms: int
+
+
+class Conversation(Frozen):
+    thread_id: str
+    steps: tuple[HistoryStep, ...]
+
+
+class History(Frozen):
+    conversations: tuple[Conversation, ...]
+    next_cursor: str | None
+
+    def wire(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+
+class Rows(Frozen):
+    rows: list[dict[str, Cell]]
+    fields: list[str]
+    row_count: int
+    execution_time: int
+    column_types: dict[str, str]
+    note: str | None = None
+
+
+class ArtifactRows(Frozen):
+    run_id: str
+    correlation_id: str
+    operation_id: str
+    sql: str | None = None
+    result: Rows
+
+
+class HandedOver(Frozen):
+    run_id: str
+    sql: str
+    result: Rows
+
+
+class Classified(Frozen):
+    workflow_type: WorkflowType
+    outcome: Literal["classified", "unclassified"]
+
+
+class RecheckedRead(Frozen):
+    correlation_id: str
+    sql: str | None = None
+    status: Literal["unchanged", "changed", "not-compared", "failed"] = Field(
+        description="`not-compared`: it ran, and the run's own rows have been released."
+    )
+    message: str | None = None
+    rows_before: int
+    result: Rows | None = None
+    rows_added: list[dict[str, Cell]] | None = None
+    rows_removed: list[dict[str, Cell]] | None = None
+
+
+class RecheckedClaim(Frozen):
+    claim: str
+    evidence: tuple[Evidence, ...]
+    status: Literal["holds", "no-longer-holds", "unsupported", "evidence-changed", "not-checked"] = Field(
+        description="`unsupported`: it did not hold when written, either. `evidence-changed`: its rows changed, "
+        "and it has no figure to check."
+    )
+    figures: tuple[Figure, ...]
+
+
+class Rechecked(Frozen):
+    run_id: str
+    checked_at_ms: int
+    holds: bool
+    claims: tuple[RecheckedClaim, ...]
+    reads: tuple[RecheckedRead, ...]
+
+
+class Sent(Frozen):
+    run_id: str
+    requests: list[dict[str, Any]]
+    provider_words: list[str] | None = None
+
+
+class Erased(Frozen):
+    run_id: str
+    erased: bool = True

@@ -1,0 +1,46 @@
+"""Everything a route or an MCP tool works with."""
+
+from dataclasses import dataclass
+
+from temporalio.client import Client
+
+from api.auth import Authenticator
+from api.directory import DescribeUrl, Directory
+from api.evidence import Evidence
+from api.runs import Runs
+from api.starting import Starter
+from api.watching import Watchers
+from runtime.connections import Connections
+from runtime.settings import Settings
+from runtime.store import Store
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    client: Client
+    store: Store
+    auth: Authenticator
+    directory: Directory
+    runs: Runs
+    starter: Starter
+    watchers: Watchers
+    evidence: Evidence
+
+
+def build_services(
+    settings: Settings, client: Client, store: Store, describe: DescribeUrl, local_token: str | None
+) -> Services:
+    directory = Directory(settings, Connections(settings, store.steps), describe)
+    runs = Runs(client, settings, store)
+    return Services(
+        settings=settings,
+        client=client,
+        store=store,
+        auth=Authenticator(settings, local_token),
+        directory=directory,
+        runs=runs,
+        starter=Starter(client, settings, store, runs, directory),
+        watchers=Watchers(client, runs, store.steps),
+        evidence=Evidence(runs, store.steps),
+    )

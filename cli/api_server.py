@@ -1,0 +1,63 @@
+"""Runs the API under uvicorn."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+import socket
+from collections.abc import AsyncIterator, Iterator, Mapping
+
+import uvicorn
+from temporalio.service import RPCError
+
+from api.app import create_app
+from api.services import Services, build_services
+from cli.engines import describe_url
+from runtime.logs import log
+from runtime.settings import Settings
+from runtime.store import open_store
+from runtime.temporal import connect, keep_histories
+
+_DRAIN_S = 3
+
+
+class ApiServer(uvicorn.Server):
+    def __init__(self, services: Services) -> None:
+        config = uvicorn.Config(
+            create_app(services),
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=_DRAIN_S,
+        )
+        super().__init__(config)
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """uvicorn's own raises the signal again afterwards, which would skip our clean-up."""
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self.handle_exit, signal.SIGTERM, None)
+        yield
+
+
+@contextlib.asynccontextmanager
+async def open_services(settings: Settings, variables: Mapping[str, str], token: str | None) -> AsyncIterator[Services]:
+    client = await connect(settings, variables, lazy=True)
+    store = await open_store(settings)
+    try:
+        yield build_services(settings, client, store, describe_url, token)
+    finally:
+        await store.close()
+
+
+async def warn_of_short_retention(services: Services) -> None:
+    try:
+        await keep_histories(services.client, services.settings, is_ours=False)
+    except (RPCError, RuntimeError):
+        log(logging.WARNING, "Temporal does not answer yet; check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE")
+
+
+async def run_api(settings: Settings, variables: Mapping[str, str], listener: socket.socket, token: str | None) -> None:
+    async with open_services(settings, variables, token) as services:
+        await warn_of_short_retention(services)
+        await ApiServer(services).serve([listener])

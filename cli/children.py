@@ -1,0 +1,53 @@
+"""The processes that `serve` keeps running beside itself, in its own process group."""
+
+import contextlib
+import ctypes
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+_PR_SET_PDEATHSIG = 1
+# -P keeps the working directory off the path, where a user's own `cli` or `api` folder would shadow ours.
+DBSLEUTH = (sys.executable, "-P", "-m", "cli.main")
+
+
+def free_ports(count: int) -> list[int]:
+    with contextlib.ExitStack() as stack:
+        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [probe.getsockname()[1] for probe in probes]
+
+
+class Child:
+    def __init__(
+        self, name: str, command: Sequence[str | Path], variables: Mapping[str, str], log: Path | None = None
+    ) -> None:
+        self.name = name
+        self._command, self._variables, self._log = command, variables, log
+        self.start()
+
+    def start(self) -> None:
+        prctl = getattr(ctypes.CDLL(None), "prctl", None)
+        with self._log.open("wb") if self._log else contextlib.nullcontext() as output:
+            self.process = subprocess.Popen(
+                self._command,
+                env=self._variables,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                # On Linux a child ends with its parent, even one that was killed outright.
+                preexec_fn=prctl and (lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)),
+            )
+
+    def stop(self, patience_s: float, give_up: Callable[[], bool] = lambda: False) -> None:
+        self.process.terminate()
+        deadline = time.monotonic() + patience_s
+        while self.process.poll() is None and time.monotonic() < deadline:
+            if give_up():
+                deadline = min(deadline, time.monotonic() + 1)
+            time.sleep(0.02)
+        self.process.kill()
+        self.process.wait()

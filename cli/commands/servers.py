@@ -1,0 +1,72 @@
+"""The commands that keep running."""
+
+from pathlib import Path
+
+import click
+
+from cli.options import config_option, say
+
+_host_option = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+_port_option = click.option("--port", type=click.IntRange(0, 65535), default=8420, show_default=True)
+
+
+@click.command()
+@config_option
+@_host_option
+@_port_option
+@click.option("--on-demand", is_flag=True, hidden=True)
+def serve(config: Path | None, host: str, port: int, on_demand: bool) -> None:
+    """Run the web page, the API, a worker and Temporal."""
+    from cli import stack
+    from runtime.configuration import configuration_file, environment, load_settings
+    from runtime.logs import configure_logs
+
+    configure_logs()
+    stack.serve(load_settings(config), configuration_file(config, environment()), host, port, say, on_demand=on_demand)
+
+
+@click.command()
+@config_option
+@_host_option
+@_port_option
+def api(config: Path | None, host: str, port: int) -> None:
+    """Run only the API, on the Temporal at TEMPORAL_ADDRESS."""
+    import asyncio
+
+    from cli.api_server import run_api
+    from cli.data_folder import DataFolder
+    from cli.stack import listen, url_of
+    from runtime.configuration import environment, load_settings
+    from runtime.files import prepare_data_folder
+    from runtime.logs import configure_logs
+
+    configure_logs()
+    settings, token = load_settings(config), None
+    with listen(host, port, settings) as listener:
+        say(f"The API is at {url_of(listener)}")
+        if not settings.has_users:
+            prepare_data_folder(settings.data_dir)
+            token = DataFolder(settings.data_dir).token()
+            say(f"No users are configured, so sign in with this admin token: {token}")
+        asyncio.run(run_api(settings, environment(), listener, token))
+
+
+@click.command()
+@config_option
+def worker(config: Path | None) -> None:
+    """Run only a worker, on the Temporal at TEMPORAL_ADDRESS."""
+    import asyncio
+    import contextlib
+
+    from runtime.configuration import environment, load_settings
+    from runtime.logs import configure_logs
+    from worker import run_worker
+
+    configure_logs()
+    settings = load_settings(config)
+    with contextlib.ExitStack() as stack:
+        if settings.llm.provider == "local" and not settings.llm.api_url:
+            from cli.local_model import local_model
+
+            settings = settings.model_copy(update={"llm": stack.enter_context(local_model(settings.llm, say))})
+        asyncio.run(run_worker(settings, environment()))

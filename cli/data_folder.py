@@ -1,0 +1,94 @@
+"""How the commands on one machine find the server that holds their data folder."""
+
+import contextlib
+import fcntl
+import hashlib
+import json
+import secrets
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from runtime.files import write_private
+from runtime.settings import Settings
+
+
+@dataclass(frozen=True)
+class Announcement:
+    url: str
+    model: str
+    """A digest of the model settings, so that no command is answered by a model it did not ask for."""
+    on_demand: bool
+    """Started by a command, and gone when no command needs it."""
+
+
+def model_digest(settings: Settings) -> str:
+    key = settings.llm.api_key.get_secret_value() if settings.llm.api_key else ""
+    return hashlib.sha256((settings.llm.model_dump_json() + key).encode()).hexdigest()
+
+
+class DataFolder:
+    """Locks are `flock`s, which the kernel releases however their holder ends."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._announcement = path / "server.json"
+
+    @contextlib.contextmanager
+    def _locked(self, name: str, how: int) -> Iterator[bool]:
+        with (self.path / name).open("a") as file:
+            try:
+                fcntl.flock(file, how)
+            except BlockingIOError:
+                held = False
+            else:
+                held = True
+            yield held
+
+    @contextlib.contextmanager
+    def serving(self) -> Iterator[bool]:
+        """Whether this process is now the folder's one server."""
+        with self._locked("server.lock", fcntl.LOCK_EX | fcntl.LOCK_NB) as held:
+            if held:
+                self.withdraw()
+            try:
+                yield held
+            finally:
+                if held:
+                    self.withdraw()
+
+    def is_served(self) -> bool:
+        with self._locked("server.lock", fcntl.LOCK_SH | fcntl.LOCK_NB) as held:
+            return not held
+
+    def using(self) -> contextlib.AbstractContextManager[bool]:
+        """Held by each command while it needs the server."""
+        return self._locked("clients.lock", fcntl.LOCK_SH)
+
+    def unused(self) -> contextlib.AbstractContextManager[bool]:
+        """Whether no command needs the server. While that is held, none can begin to."""
+        return self._locked("clients.lock", fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    def starting(self) -> contextlib.AbstractContextManager[bool]:
+        """Held by the one command that may start a server."""
+        return self._locked("start.lock", fcntl.LOCK_EX)
+
+    def announce(self, announcement: Announcement) -> None:
+        write_private(self._announcement, json.dumps(asdict(announcement)))
+
+    def withdraw(self) -> None:
+        self._announcement.unlink(missing_ok=True)
+
+    def announced(self) -> Announcement | None:
+        try:
+            return Announcement(**json.loads(self._announcement.read_text())) if self.is_served() else None
+        except FileNotFoundError:
+            return None
+
+    def token(self) -> str:
+        """The admin token of whoever can read this folder."""
+        file = self.path / "local.token"
+        with self._locked("token.lock", fcntl.LOCK_EX):
+            if not file.exists():
+                write_private(file, secrets.token_urlsafe(32))
+            return file.read_text().strip()

@@ -1,0 +1,1 @@
+"""The running product with a scripted model behind a real HTTP endpoint, for tests and benchmarks only."""

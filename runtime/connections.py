@@ -1,0 +1,31 @@
+"""The databases a run can name: those configured, and those the local command line was pointed at."""
+
+import hashlib
+import json
+import re
+
+from runtime.clock import now_ms
+from runtime.settings import ConnectionSettings, Settings
+from runtime.store.steps import SHARED, StepStore
+
+
+class Connections:
+    def __init__(self, settings: Settings, steps: StepStore) -> None:
+        self._settings, self._steps = settings, steps
+
+    async def find(self, connection_id: str, role: str) -> ConnectionSettings | None:
+        found = self._settings.connections.get(connection_id)
+        if found is None and (stored := await self._steps.get(SHARED, f"connection/{connection_id}")):
+            found = ConnectionSettings.model_validate(stored)
+        return found if found and role in found.roles else None
+
+    async def add(self, name: str, identity: str, connection: ConnectionSettings) -> str:
+        """Keeps the settings encrypted, for admins only. A new password leaves the id unchanged."""
+        if known := next((key for key, own in self._settings.connections.items() if own == connection), None):
+            return known
+        stored = connection.revealed() | {"roles": ["admin"]}
+        digest = hashlib.sha256(json.dumps(stored | {"url": identity}, sort_keys=True).encode()).hexdigest()
+        connection_id = f"{re.sub(r'[^A-Za-z0-9_]+', '-', name).strip('-')[:40] or 'database'}-{digest[:8]}"
+        expires_at_ms = now_ms() + self._settings.retention.history * 1000
+        await self._steps.put(SHARED, f"connection/{connection_id}", stored, expires_at_ms)
+        return connection_id

@@ -1,0 +1,40 @@
+"""Logs on standard error: one JSON object a line, and never an exception's text, which can quote a row or a key."""
+
+import json
+import logging
+import sys
+import traceback
+from datetime import UTC, datetime
+from pathlib import Path
+
+logger = logging.getLogger("dbsleuth")
+
+
+def log(level: int, message: str, *, error: BaseException | None = None, **fields: object) -> None:
+    logger.log(level, message, exc_info=error, extra={"fields": fields})
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line: dict[str, object] = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+        }
+        line |= {name: value for name, value in getattr(record, "fields", {}).items() if value is not None}
+        if record.exc_info and (error := record.exc_info[1]):
+            frames = traceback.extract_tb(error.__traceback__)[-12:]
+            line["error"] = type(error).__name__
+            line["stack"] = [f"{'/'.join(Path(f.filename).parts[-2:])}:{f.lineno} {f.name}" for f in frames]
+        return json.dumps(line, default=str)
+
+
+def configure_logs() -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(JsonFormatter())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logger.setLevel(logging.INFO)
+    # Their warnings quote statements and providers' replies.
+    for name in ("sqlglot", "LiteLLM", "httpx", "openai"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
