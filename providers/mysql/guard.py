@@ -5,15 +5,8 @@ from collections.abc import Collection, Sequence
 
 from providers.errors import forbidden_function, not_a_read
 from providers.mysql.lexer import tokenize
-from providers.threaded.tokens import (
-    Token,
-    holds_credentials,
-    neighbours,
-    one_statement,
-    opening_word,
-    references,
-    takes_locks,
-)
+from providers.threaded.errors import holds_credentials, takes_locks
+from providers.threaded.tokens import Token, neighbours, one_statement, opening_word, references
 
 QUERIES = frozenset({"SELECT", "WITH", "VALUES", "TABLE"})
 _HARMFUL_FUNCTIONS = re.compile(
@@ -80,11 +73,16 @@ def check_body(tokens: Sequence[Token]) -> None:
         if token.key == "TRUNCATE" and after.key == "(":
             continue
         if before.kind == "variable" and before.text == "@@":
-            assigned = {following.key for following in tokens[position + 3 : position + 4]} & {"=", ":="}
-            if assigned and after.key == "." and token.text.upper() in _PROCEDURAL_EFFECTS:
+            if after.key == "." and token.text.upper() in _PROCEDURAL_EFFECTS and _is_assigned(tokens, position):
                 raise not_a_read()
         elif token.key in _PROCEDURAL_EFFECTS or (before.key in ("SET", ",") and _sets_account(before, token, after)):
             raise not_a_read()
+
+
+def _is_assigned(tokens: Sequence[Token], position: int) -> bool:
+    """Whether the dotted name that starts here is followed by an equals sign."""
+    following = (token.key for token in tokens[position + 1 :: 2] if token.key != ".")
+    return next(following, "") in ("=", ":=")
 
 
 def _sets_account(before: Token, token: Token, after: Token) -> bool:

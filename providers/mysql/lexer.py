@@ -3,24 +3,26 @@
 import re
 
 from providers.errors import Refused
-from providers.threaded.tokens import Token, malformed
+from providers.threaded.errors import malformed
+from providers.threaded.tokens import Token
 
 _LETTER = r"[0-9A-Za-z_$\x80-\U0010ffff]"
-_ESCAPED = {True: r"(?:[^{0}\\]++|\\.|{0}{0})*+", False: r"(?:[^{0}]++|{0}{0})*+"}
+_QUOTED = {True: r"{0}(?:[^{0}\\]|\\.|{0}{0})*{0}(?!{0})", False: r"{0}(?:[^{0}]|{0}{0})*{0}(?!{0})"}
 _PATTERNS = {
     escapes: re.compile(
         rf"""(?P<space>[ \t\n\r\v\f]+|(?:\#|--(?=[\x00-\x20\x7f]|\Z))[^\n]*)
         |(?P<comment>/\*.*?\*/)
-        |(?P<string>'{inside.format("'")}'|"{inside.format('"')}")
-        |(?P<name>`{_ESCAPED[False].format("`")}`)
+        |(?P<string>{quoted.format("'")}|{quoted.format('"')})
+        |(?P<name>{_QUOTED[False].format("`")})
         |(?P<unclosed>/\*|['"`])
         |(?P<variable>@@|@[0-9A-Za-z_$.]*)
-        |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)[eE][-+]?[0-9]+|[0-9]+\.[0-9]*|\.[0-9]+|[0-9]++(?!{_LETTER})|\\N)
+        |(?P<number>(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)[eE][-+]?[0-9]+
+          |[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?!{_LETTER})|\\N)
         |(?P<word>{_LETTER}+)
         |(?P<symbol>:=|.)""",
         re.VERBOSE | re.DOTALL,
     )
-    for escapes, inside in _ESCAPED.items()
+    for escapes, quoted in _QUOTED.items()
 }
 _MEMBER = re.compile(rf"\.({_LETTER}+)")
 _PLAIN_HINT = re.compile(r"/\*\+[\w\s(),@#]*\*/", re.ASCII)

@@ -16,7 +16,7 @@ from providers.errors import StatementFailed, TimedOut, Unreachable, too_many_by
 from providers.mysql.options import connect_arguments
 from providers.mysql.spelling import literal
 from providers.mysql.wire import PacketTooLarge, Wire
-from providers.threaded.pool import connection_lost
+from providers.threaded.errors import EngineError, connection_lost, unknown_database, waited_for_lock
 from providers.urls import ServerUrl, no_answer, wrong_login
 
 # Modes that change how text is split, which the guard's lexer must be able to rely on.
@@ -32,12 +32,6 @@ _LOCK_WAIT_SECONDS = 5
 _STOP_SECONDS = 1.5
 _FLOAT_NOTE = "The engine rounds FLOAT values to six significant digits; cast one to DOUBLE to see all that is stored."
 _WARNING_NOTE = "The engine warned while computing this, as when text is read as a number or a date: check the types."
-
-
-class EngineError(StatementFailed):
-    def __init__(self, code: int, message: str) -> None:
-        super().__init__(message)
-        self.code = code
 
 
 class MysqlLink:
@@ -135,7 +129,7 @@ class MysqlLink:
                 self._broken = True
                 raise connection_lost() from None
             if code == 1205:
-                raise TimedOut("The statement waited too long for a lock that another session holds.") from None
+                raise waited_for_lock() from None
             if code in _TIMEOUTS or time.monotonic() >= self._deadline:
                 raise TimedOut from None
             raise EngineError(code, message) from None
@@ -165,7 +159,8 @@ def _parts(error: pymysql.Error) -> tuple[int, str]:
 
 
 def _open(url: ServerUrl, seconds: float) -> Wire:
-    arguments = connect_arguments(url) | dict.fromkeys(("connect_timeout", "read_timeout", "write_timeout"), seconds)
+    arguments = connect_arguments(url)
+    arguments.update(connect_timeout=seconds, read_timeout=seconds, write_timeout=seconds)
     try:
         return Wire(**arguments, conv={}, autocommit=None, program_name="dbsleuth")
     except pymysql.Error as error:
@@ -186,9 +181,7 @@ def _why_not(url: ServerUrl, code: int, cause: object) -> Unreachable:
     if isinstance(cause, ssl.SSLError) or code == 2026:
         return Unreachable("TLS could not be set up with the server; turn it on there, or check the URL's ssl-mode.")
     if code in (1044, 1049, 1102):
-        return Unreachable(
-            f'There is no database "{url.database}" that the login "{url.user}" may use; check its name and the grants.'
-        )
+        return unknown_database(url.database, url.user)
     if code in (1045, 1698, 1130, 1524, 2059, 2061):
         return wrong_login(url)
     if code in (1040, 1203, 1226):

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from providers.errors import Refused, StatementFailed, forbidden_function
 from providers.mysql.guard import check_body, check_expressions
 from providers.mysql.lexer import tokenize
-from providers.mysql.link import EngineError, MysqlLink
+from providers.mysql.link import MysqlLink
 from providers.mysql.spelling import name_literal, quoted
-from providers.threaded.tokens import Token, references, wraps_harm
+from providers.threaded.errors import EngineError, unreadable_function, wraps_harm
+from providers.threaded.tokens import Token, references
 
 _BEFORE_A_TABLE = frozenset({"FROM", "JOIN", "STRAIGHT_JOIN", "TABLE", "OJ", ",", "(", "."})
 # Keywords that are never a function of someone else's. Unlike COUNT, say, which is one when a space follows it.
@@ -97,11 +98,7 @@ class Walk:
         except StatementFailed:
             shown = {}
         if not (is_sql and shown.get("Create Function")) or {"ORACLE", "MSSQL"} & set(shown["sql_mode"].split(",")):
-            raise Refused(
-                "FORBIDDEN_FUNCTION",
-                f"The body of the function {name[:80]} cannot be checked. Answer without it; "
-                "the operator can list it in allow_functions.",
-            )
+            raise unreadable_function(name)
         try:
             tokens = tokenize(shown["Create Function"], shown["sql_mode"])
             body = tokens[[token.key for token in tokens].index("(") :]

@@ -14,7 +14,8 @@ from providers.mysql.link import MysqlLink
 from providers.mysql.objects import Walk
 from providers.mysql.spelling import literal
 from providers.relational import Dialect
-from providers.threaded.provider import ThreadedProvider, too_privileged
+from providers.threaded.errors import too_privileged
+from providers.threaded.provider import ThreadedProvider
 from providers.threaded.tokens import Token
 
 _AS_TEXT = "CAST({{}} AS CHAR CHARACTER SET utf8mb4) COLLATE {collation}"

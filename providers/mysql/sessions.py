@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from providers.mysql.link import EngineError, MysqlLink
+from providers.mysql.link import MysqlLink
+from providers.threaded.errors import EngineError
 
 _PROCESSES = """
 SELECT id AS session, user, db AS `database`, command, state, time AS seconds, LEFT(info, 1000) AS query

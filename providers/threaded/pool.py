@@ -68,7 +68,8 @@ class Pool(Generic[Connection]):
         """Calls `work` at most once, in a thread of its own."""
         deadline = time.monotonic() + timeout_ms / 1000
         try:
-            await asyncio.wait_for(self._slots.acquire(), timeout_ms / 1000)
+            async with asyncio.timeout(timeout_ms / 1000):
+                await self._slots.acquire()
         except TimeoutError:
             raise TimedOut("Every connection to the database was busy for the whole time limit.") from None
         job, connected = _Job(), threading.Event()
@@ -92,7 +93,7 @@ class Pool(Generic[Connection]):
         self._jobs[tracked] = job
         tracked.add_done_callback(finished)
 
-    async def _stop(self, job: _Job, outcome: "asyncio.Future[Value]") -> None:
+    async def _stop(self, job: _Job, outcome: "asyncio.Future[Any]") -> None:
         if (link := job.abandon()) is not None:
             await asyncio.wait([_in_thread(lambda: self._interrupt(link)), outcome], timeout=_STOP_SECONDS)
 
@@ -105,10 +106,6 @@ class Pool(Generic[Connection]):
             if not job.hold(link) or time.monotonic() >= deadline:
                 raise TimedOut
             return work(link)
-        except ProviderError:
-            raise
-        except Exception as error:
-            raise StatementFailed(f"The statement could not be handled ({type(error).__name__}).") from None
         finally:
             self._give_back(job, link)
 
@@ -135,7 +132,7 @@ class Pool(Generic[Connection]):
         try:
             link.end()
             fit = True
-        except ProviderError:
+        except Exception:
             fit = False
         if job.hold(None) and fit and not self._closed:
             self._idle.append(link)
@@ -163,12 +160,10 @@ def _in_thread(function: Callable[[], Value]) -> "asyncio.Future[Value]":
     def run() -> None:
         try:
             future.set_result(function())
-        except Exception as error:
+        except ProviderError as error:
             future.set_exception(error)
+        except Exception as error:  # a driver's own words could hold anything
+            future.set_exception(StatementFailed(f"The statement could not be handled ({type(error).__name__})."))
 
     threading.Thread(target=run, name="database", daemon=True).start()
     return asyncio.wrap_future(future)
-
-
-def connection_lost() -> Unreachable:
-    return Unreachable("The connection to the database was lost; check that the server is up, then try again.")

@@ -1,5 +1,6 @@
 """The provider methods that are alike wherever a blocking connection does the work."""
 
+import asyncio
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Generic, Protocol, TypeVar
@@ -8,7 +9,6 @@ from agent.catalog import Catalog
 from agent.results import Limits
 from providers.base import Target
 from providers.bounds import admit
-from providers.errors import Unreachable
 from providers.isolation import ChildPool
 from providers.relational import RelationalProvider
 from providers.threaded.inventory import Inventory, Source
@@ -60,7 +60,7 @@ class ThreadedProvider(RelationalProvider, Generic[Connection]):
 
     async def guarded(self, sql: str, limits: Limits, work: Callable[[Connection], Value]) -> Value:
         admit(sql)
-        tokens = self.check_text(sql)
+        tokens = await asyncio.to_thread(self.check_text, sql)  # 64 KiB of tokens would hold up the loop
 
         def checked(link: Connection) -> Value:
             self.check_objects(link, tokens)
@@ -79,11 +79,3 @@ class ThreadedProvider(RelationalProvider, Generic[Connection]):
 
     async def close(self) -> None:
         await self.pool.close()
-
-
-def too_privileged(user: str, powers: Sequence[str], remedy: str) -> Unreachable:
-    named = ", ".join(powers[:3]) + (" and more" if len(powers) > 3 else "")
-    return Unreachable(
-        f'The login "{user}" can do more than read ({named}); set allow_privileged = true to accept that, '
-        f"or connect as a read-only one: {remedy}"
-    )

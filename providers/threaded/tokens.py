@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from providers.errors import Refused, empty_statement, several_statements
+from providers.errors import empty_statement, several_statements
 
 
 class Token(NamedTuple):
@@ -67,19 +67,3 @@ def references(tokens: Sequence[Token]) -> Iterator[Reference]:
         if parts and not continues:
             yield Reference(tuple(parts), opener, after.key, len(parts) == 1 and token.kind == "word")
             parts = []
-
-
-def malformed(what: str) -> Refused:
-    return Refused("MALFORMED_STATEMENT", f"The statement has {what}.")
-
-
-def takes_locks() -> Refused:
-    return Refused("NON_READ_STATEMENT", "This statement would take locks. Send it without its locking clause or hint.")
-
-
-def holds_credentials(name: str) -> Refused:
-    return Refused("FORBIDDEN_TABLE", f"{name[:80]} holds credentials. Answer without it.")
-
-
-def wraps_harm(kind: str, name: str) -> Refused:
-    return Refused("FORBIDDEN_FUNCTION", f"The {kind} {name[:80]} could do more than read the data. Answer without it.")

@@ -22,7 +22,7 @@ _names = itertools.count()
 
 
 class Server:
-    def __init__(self, flavour):
+    def __init__(self, flavour, *options):
         self.flavour, self.port = flavour, free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="dbsleuth-mysql-"))
         self.files = self.folder / "files"
@@ -31,7 +31,7 @@ class Server:
         common += ["--user=root"] if os.geteuid() == 0 else []
         command = _prepare_mariadb(common) if flavour == "mariadb" else _prepare_mysql(common)
         command += ["--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={self.folder / 'socket'}"]
-        command += [f"--secure-file-priv={self.files}", "--skip-log-bin", "--max-allowed-packet=1G"]
+        command += [f"--secure-file-priv={self.files}", "--skip-log-bin", "--max-allowed-packet=1G", *options]
         with (self.folder / "log").open("w") as log:
             self._process = subprocess.Popen(command, stdout=log, stderr=log)
         atexit.register(self.stop)
