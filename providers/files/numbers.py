@@ -116,6 +116,7 @@ def stray_text(cells: Cells) -> str:
     if not share or share < 0.6:
         return ""
     if line is None:
-        stray = cells.through(bare_number(cells.v)).first(f"NOT {is_number}")
+        unless_plain = f"CASE WHEN NOT regexp_full_match({cells.column}, '{_PLAIN}') THEN {bare_number(cells.v)} END"
+        stray = cells.through(unless_plain).first(f"NOT {is_number}")
         line = stray and stray[0]
     return f"Text, although mostly numbers: line {line} is not one. Cast before comparing or adding." if line else ""

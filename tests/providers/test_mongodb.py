@@ -53,9 +53,17 @@ async def test_the_inventory_has_field_names_and_indexes_and_no_value(server, ur
     catalog = await provider.catalog(LIMITS)
     view, orders = catalog.tables
     assert {column.name: column.type for column in orders.columns} == {
-        "_id": "objectId", "added_lately": "null", "total": "int | string", "items": "array", "items.sku": "string",
-        "buyer": "object", "buyer.address": "object", "buyer.address.city": "string", "buyer.email": "string",
-        "seen_by": "object", "seen_by.*": "bool",
+        "_id": "objectId",
+        "added_lately": "null",
+        "total": "int | string",
+        "items": "array",
+        "items.sku": "string",
+        "buyer": "object",
+        "buyer.address": "object",
+        "buyer.address.city": "string",
+        "buyer.email": "string",
+        "seen_by": "object",
+        "seen_by.*": "bool",
     }
     described = [(index.name, index.columns, index.unique, index.partial) for index in orders.indexes]
     assert described == [("_id_", ("_id",), True, False), ("by_buyer", ("buyer.email", "total"), False, True)]

@@ -28,9 +28,16 @@ class Redis:
         self.certificate = self_signed(self.folder / "server.pem")
         self._numbers = itertools.count(1)
         settings = {
-            "bind": "127.0.0.1", "port": self.port, "dir": self.folder, "save": "", "databases": 256,
-            "requirepass": PASSWORD, "tls-port": self.tls_port, "tls-auth-clients": "no",
-            "tls-cert-file": self.certificate, "tls-key-file": self.certificate,
+            "bind": "127.0.0.1",
+            "port": self.port,
+            "dir": self.folder,
+            "save": "",
+            "databases": 256,
+            "requirepass": PASSWORD,
+            "tls-port": self.tls_port,
+            "tls-auth-clients": "no",
+            "tls-cert-file": self.certificate,
+            "tls-key-file": self.certificate,
         }
         arguments = [word for name, value in settings.items() for word in (f"--{name}", str(value))]
         program = find_program("redis-server", "redis-server>=7,<9")
