@@ -13,6 +13,7 @@ from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from activities.databases import Databases
+from activities.evaluation import evaluation_activities
 from activities.grounding import GroundingActivities
 from activities.interceptor import GuardedActivities
 from activities.model import ModelActivities
@@ -25,10 +26,11 @@ from runtime.logs import log
 from runtime.settings import Settings
 from runtime.store import Store, open_store
 from runtime.temporal import connect
+from workflows import evaluation
 from workflows.errands import CheckConnection, Classify, ProbeModel, Replay
 from workflows.run import RunWorkflow
 
-WORKFLOWS = (RunWorkflow, ProbeModel, Classify, CheckConnection, Replay)
+WORKFLOWS = (RunWorkflow, ProbeModel, Classify, CheckConnection, Replay, *evaluation.WORKFLOWS)
 # `agent` is kept pure by an import rule and replay tests. Importing it again for each run would cost 40 ms.
 WORKFLOW_RUNNER = SandboxedWorkflowRunner(
     SandboxRestrictions.default.with_passthrough_modules("agent", "workflows", "pydantic", "pydantic_core")
@@ -54,6 +56,7 @@ async def build_worker(
                 *(grounding.capture, grounding.judge_draft, grounding.check_connection),
                 ReachActivities(databases, store.steps).reach,
                 *(stored.check_figures, stored.check_chart, stored.resolve_table, stored.survey, stored.close_run),
+                *evaluation_activities(client, settings, store, databases),
             ],
             interceptors=[GuardedActivities()],
             workflow_runner=WORKFLOW_RUNNER,

@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from api import health, mcp, openapi, web
 from api.endpoints import PREFIX, Call, Endpoint
 from api.errors import ApiError, unavailable
 from api.routes import ENDPOINTS
@@ -28,6 +29,8 @@ def create_app(services: Services) -> Starlette:
     handlers = dict.fromkeys((ApiError, HTTPException, StoreUnavailable, ClientDisconnect, Exception), _problem)
     app = Starlette(routes=routes, exception_handlers=handlers)
     app.router.redirect_slashes = False
+    for surface in (openapi, mcp, web, health):
+        surface.install(app, services)
     return app
 
 

@@ -4,12 +4,14 @@ import sys
 
 import click
 
-from cli.commands import servers
+from cli.commands import evaluating, mcp, operating, servers
 from cli.options import say
 from runtime.errors import SetupError
 
 
-@click.group(commands=[servers.serve, servers.api, servers.worker])
+@click.group(
+    commands=[servers.serve, servers.api, servers.worker, *mcp.COMMANDS, *evaluating.COMMANDS, *operating.COMMANDS]
+)
 @click.version_option(package_name="dbsleuth")
 def dbsleuth() -> None:
     """Ask a database a question in plain words, and get a cited answer. It only ever reads."""

@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from evals.rig.product import Product
+from evals.shop import create_shop
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -20,3 +23,15 @@ def pytest_runtest_makereport(item):
         report.outcome = "failed"
         report.longrepr = "Only a test marked needs_service may skip."
     return report
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    return create_shop(tmp_path_factory.mktemp("shop") / "shop.sqlite")
+
+
+@pytest.fixture(scope="session")
+def product(tmp_path_factory, shop):
+    """One running server for every test that needs no settings of its own. Its connection is `shop`."""
+    with Product(tmp_path_factory.mktemp("product"), {"shop": str(shop)}) as running:
+        yield running

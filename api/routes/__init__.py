@@ -1,5 +1,7 @@
 """Every route under `/api/agent`."""
 
-from api.routes import evidence, runs, server, stream
+from api.routes import evaluations, evidence, export, runs, server, stream
 
-ENDPOINTS = (*server.ENDPOINTS, *runs.ENDPOINTS, *stream.ENDPOINTS, *evidence.ENDPOINTS)
+ENDPOINTS = tuple(
+    endpoint for group in (server, runs, stream, evidence, export, evaluations) for endpoint in group.ENDPOINTS
+)

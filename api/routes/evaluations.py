@@ -1,0 +1,3 @@
+from api.endpoints import Endpoint
+
+ENDPOINTS: tuple[Endpoint, ...] = ()
