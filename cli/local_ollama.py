@@ -10,12 +10,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from cli.children import free_ports
 from runtime.configuration import environment
 from runtime.errors import SetupError
 
 START_SECONDS = 60
 
 # Runs a command until its own standard input closes, which the system does for a parent that was killed.
+# Ollama must be asked to stop, not killed, or the process that holds its model is left behind.
 # Ctrl-C reaches the whole process group, and is left to the parent and the command.
 _TETHER = """
 import os, signal, subprocess, sys, threading, time
@@ -44,9 +46,7 @@ _GGUF_METADATA_BYTES = 16 * 1024 * 1024
 @contextmanager
 def serving(program: Path, folder: Path) -> Iterator[str]:
     """Yields the server's URL. It keeps its models, keys and log in `folder`, apart from any Ollama of the user's."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    (port,) = free_ports(1)
     url, log = f"http://127.0.0.1:{port}", folder / "ollama.log"
     with log.open("wb") as output:
         command = [sys.executable, "-I", "-S", "-c", _TETHER, str(program), "serve"]

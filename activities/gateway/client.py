@@ -12,7 +12,7 @@ import httpx
 
 from activities.gateway import catalogue
 from activities.gateway.assembly import Assembly, Message
-from activities.gateway.endpoint import NO_KEY, Exchange, current_exchange, handler_for
+from activities.gateway.endpoint import NO_KEY, Connections, Exchange
 from activities.gateway.faults import Fault, classify, scrubbed
 from activities.gateway.library import load_litellm
 from activities.gateway.prompt import Prompt, definition, litellm_options
@@ -40,77 +40,74 @@ class Completion:
 
 
 class ModelClient:
-    """Every tier's model is at one endpoint, so they share a pool of connections."""
+    """Every tier's model is at one endpoint, so they share its connections."""
 
     def __init__(self, route: Route) -> None:
         self._route = route
-        self._handler: Any = None
+        self._connections: Connections | None = None
         self._lock = threading.Lock()
         self._warming: asyncio.Future[None] | None = None
 
     @property
     def is_warm(self) -> bool:
-        return self._handler is not None
+        return self._connections is not None
 
     def warm_up(self) -> None:
         with self._lock:
-            if self._handler is None:
+            if self._connections is None:
                 load_litellm()
                 with ThreadPoolExecutor(1) as thread:  # the caller may already be running an event loop
                     thread.submit(asyncio.run, _rehearse(self._route)).result()
                 gc.freeze()
-                self._handler = handler_for(self._route.url)
+                self._connections = Connections(self._route.url)
 
-    async def ready(self) -> None:
-        if self._handler is None:
+    async def ready(self) -> Connections:
+        while self._connections is None:
             if self._warming is None or self._warming.done():
                 self._warming = asyncio.ensure_future(asyncio.to_thread(self.warm_up))
             await asyncio.shield(self._warming)
+        return self._connections
 
     async def complete(
         self, route: Route, prompt: Prompt, seconds: float, on_prose: ProseListener | None = None
     ) -> Completion:
-        await self.ready()
-        return await _complete(self._handler, route, prompt, seconds, on_prose)
+        return await _complete(await self.ready(), route, prompt, seconds, on_prose)
 
     async def close(self) -> None:
-        if self._handler is not None:
-            await self._handler.client.aclose()
+        if self._connections is not None:
+            await self._connections.close()
 
 
 async def _rehearse(route: Route) -> None:
     """litellm imports a second's worth of modules on its first call. This one ends in memory, off the worker's loop."""
     from litellm.types.utils import ModelResponseStream
 
-    handler = handler_for(route.url, httpx.MockTransport(lambda _: httpx.Response(200)))
+    connections = Connections(route.url, httpx.MockTransport(lambda _: httpx.Response(200)))
     tool = definition(ToolSchema("rehearse", "", {"type": "object", "properties": {}}))
-    await _complete(handler, route, Prompt([{"role": "user", "content": "."}], 16, 1, [tool]), 600, None)
+    await _complete(connections, route, Prompt([{"role": "user", "content": "."}], 16, 1, [tool]), 600, None)
     call = {"index": 0, "id": "1", "function": {"name": "rehearse", "arguments": "{}"}}
     ModelResponseStream(choices=[{"delta": {"tool_calls": [call]}}], usage={"prompt_tokens": 1})
 
 
 async def _complete(
-    handler: Any, route: Route, prompt: Prompt, seconds: float, on_prose: ProseListener | None
+    connections: Connections, route: Route, prompt: Prompt, seconds: float, on_prose: ProseListener | None
 ) -> Completion:
     if not (route.key.isascii() and route.key.isprintable()):
         return Completion(fault=Fault("model-unauthorized", words="LLM_API_KEY holds a character that no key has."))
     catalogue.introduce(route)
-    exchange, assembly, error = Exchange(handler), Assembly(), None
-    token = current_exchange.set(exchange)
-    try:
-        async with asyncio.timeout(seconds) as limit:
-            stream = await load_litellm().acompletion(
-                **litellm_options(route, prompt, responses_api=catalogue.needs_responses_api(route)),
-                api_key=route.key or NO_KEY,
-                client=handler,
-                timeout=httpx.Timeout(seconds + 1, connect=_CONNECT_SECONDS),
-            )
-            await _read(stream, assembly, limit, on_prose)
-    except Exception as raised:
-        error = raised
-    finally:
-        current_exchange.reset(token)
-        await exchange.close()
+    assembly, error = Assembly(), None
+    async with connections.exchange() as exchange:
+        try:
+            async with asyncio.timeout(seconds) as limit:
+                stream = await load_litellm().acompletion(
+                    **litellm_options(route, prompt, responses_api=catalogue.needs_responses_api(route)),
+                    api_key=route.key or NO_KEY,
+                    client=exchange.handler,
+                    timeout=httpx.Timeout(seconds + 1, connect=_CONNECT_SECONDS),
+                )
+                await _read(stream, assembly, limit, on_prose)
+        except Exception as raised:
+            error = raised
     fault = _fault(route, exchange, assembly, error) or _emptiness(prompt, assembly)
     answering = exchange.response is not None and exchange.response.is_success
     charged = fault is None or (fault.reason == "timeout" and exchange.requested) or answering

@@ -2,7 +2,8 @@
 
 import asyncio
 import ipaddress
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from http.cookiejar import CookieJar, DefaultCookiePolicy
@@ -17,6 +18,7 @@ NO_KEY = "dbsleuth-has-no-key"
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
 _AMBIENT_HEADERS = ("openai-organization", "openai-project", "anthropic-workspace-id")
 _MAX_ERROR_BYTES = 64 * 1024
+_MAX_IDLE = 64
 
 
 class Stopped(Exception):
@@ -31,53 +33,74 @@ class Exchange:
     response: httpx.Response | None = None
     error_body: str = ""
 
-    async def close(self) -> None:
-        if self.response is not None:
-            await self.response.aclose()
 
-
-current_exchange: ContextVar[Exchange] = ContextVar("exchange")
+_current: ContextVar[Exchange] = ContextVar("exchange")
 
 
 class OurClientOnly:
     """Stands in for litellm's cache of clients, which its bridge to the Responses API uses whatever it is given."""
 
     def get_cache(self, key: str, **_: object) -> Any:
-        exchange = current_exchange.get(None)
+        exchange = _current.get(None)
         return exchange.handler if exchange and key.startswith("async_httpx_client") else None
 
     def set_cache(self, *_: object, **__: object) -> None:
         pass
 
 
-def handler_for(url: str, transport: httpx.AsyncBaseTransport | None = None) -> Any:
-    from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+class Connections:
+    """Lends each request a client with one kept-alive connection. httpx's own pool costs quadratic CPU at fifty."""
 
-    return AsyncHTTPHandler(client=_http_client(url, transport))
+    def __init__(self, url: str, transport: httpx.AsyncBaseTransport | None = None) -> None:
+        self._host, self._transport = httpx.URL(url).host, transport
+        self._use_proxy = transport is None and not _is_loopback(url)  # a proxy cannot reach this machine's loopback
+        self._tls = httpx.create_ssl_context() if transport is None else True
+        self._idle = [self._new_handler()]
 
+    @asynccontextmanager
+    async def exchange(self) -> AsyncIterator[Exchange]:
+        """Leaving it hangs up on a reply that is still being written."""
+        exchange = Exchange(self._idle.pop() if self._idle else self._new_handler())
+        token = _current.set(exchange)
+        try:
+            yield exchange
+        finally:
+            _current.reset(token)
+            if exchange.response is not None:
+                await exchange.response.aclose()
+            if len(self._idle) < _MAX_IDLE:
+                self._idle.append(exchange.handler)
+            else:
+                await exchange.handler.client.aclose()
 
-def _http_client(url: str, transport: httpx.AsyncBaseTransport | None) -> httpx.AsyncClient:
-    host = httpx.URL(url).host
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().client.aclose()
 
-    async def before(request: httpx.Request) -> None:
-        exchange = current_exchange.get()
-        if exchange.requested or request.url.host != host:
+    def _new_handler(self) -> Any:
+        from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+
+        client = httpx.AsyncClient(
+            transport=self._transport,
+            verify=self._tls,
+            event_hooks={"request": [self._before], "response": [_after]},
+            limits=httpx.Limits(keepalive_expiry=30),
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+            trust_env=self._use_proxy,
+        )
+        return AsyncHTTPHandler(client=client)
+
+    async def _before(self, request: httpx.Request) -> None:
+        exchange = _current.get()
+        if exchange.requested or request.url.host != self._host:
             raise Stopped
         exchange.requested = True
         for name in (*_AMBIENT_HEADERS, *(name for name in _KEY_HEADERS if NO_KEY in request.headers.get(name, ""))):
             request.headers.pop(name, None)
 
-    return httpx.AsyncClient(
-        transport=transport,
-        event_hooks={"request": [before], "response": [_after]},
-        limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=30),
-        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-        trust_env=transport is None and not _is_loopback(url),  # a proxy cannot reach this machine's loopback
-    )
-
 
 async def _after(response: httpx.Response) -> None:
-    exchange = current_exchange.get()
+    exchange = _current.get()
     exchange.response = response
     if response.is_success:
         return

@@ -36,7 +36,8 @@ def load_litellm() -> Any:
     litellm.disable_hf_tokenizer_download = True
     litellm.drop_params = True
     litellm.in_memory_llm_clients_cache = OurClientOnly()
-    litellm.main._encoding_cache = object()  # every call would load a tokenizer that no stream uses
+    litellm.main._encoding_cache = object()  # the first call would load a tokenizer that no stream uses
+    litellm.utils.update_response_metadata = lambda **_: None  # each call would be priced before it has been read
     # Their messages quote prompts, provider text and addresses.
     for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
         logging.getLogger(name).disabled = True

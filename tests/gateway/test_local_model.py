@@ -11,11 +11,12 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from agent.fence import fence
 from cli.local_model import DEFAULT_MODEL, FALLBACK_MODEL, local_model, prepare_local_model
 from runtime.errors import SetupError
 from runtime.programs import cache_folder
 from runtime.settings import ModelSettings
-from tests.gateway.rig import READ, turn
+from tests.gateway.rig import READ, result, turn, user
 from tests.support.processes import free_port, wait_until
 from tests.support.wires.base import Answer
 from tests.support.wires.hub import Hub
@@ -153,6 +154,20 @@ def test_a_killed_parent_leaves_no_ollama(commands):
         assert not is_gone(server)
         parent.kill()
         wait_until(lambda: is_gone(server), "end of Ollama")
+
+
+async def test_a_small_model_is_offered_the_named_tools_that_can_help_now(start, gateway, tuned):
+    mock = start(Ollama)
+    mock.script(*[Answer(json.dumps({"tool": READ[0], "arguments": READ[1]}))] * 4)
+    model = gateway(mock, provider="local", tuning=tuned(mock, "native_tools = false"))
+    citable = result('Cite as {"source":"artifact","correlationId":"r1"}')
+    await model.take_turn(turn(0, user("Call read, then report.")))
+    await model.take_turn(turn(1, citable))
+    await model.take_turn(turn(2, result("You already have this result.")))
+    await model.take_turn(turn(0, user("Call report."), citable, user(fence("read")), run_id="arun_2"))
+    schemas = [request.body["format"] for request in mock.requests]
+    offered = [[option["properties"]["tool"]["enum"][0] for option in s.get("anyOf", [s])] for s in schemas]
+    assert offered == [["read"], ["read", "report"], ["report"], ["report"]]
 
 
 async def test_the_gateway_knows_a_local_model_on_its_next_port(start, gateway):
