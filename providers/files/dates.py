@@ -64,6 +64,10 @@ def _settled_order(path: Path, dates: Dates, proven: set[str], options: Options)
     cells = dates.cells
     if options.dates == "ymd" or (options.dates and not dates.proves):
         return options.dates
+    short = None if options.dates else cells.first(r"regexp_matches(v, '^\d\d-\d\d-\d\d\b')")
+    if short and not cells.first(f"{day_of('v', 'ymd')} IS NULL"):
+        problem = f"{shown(short[1])} (column {shown(cells.name)}) may have the year first or last"
+        raise unclear(path, short[0], problem, *(f"dates={order}" for order in sorted({"ymd", *(dates.orders or ())})))
     if dates.proves:
         return dates.proves
     day_first, month_first = day_of("v", "dmy"), day_of("v", "mdy")

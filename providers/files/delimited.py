@@ -15,6 +15,7 @@ from providers.files.records import MAX_CELL_CHARS, Records
 
 _SAMPLED_ROWS = 200
 _NO_SEPARATOR = "\x1f"
+_DECIMAL_COMMA = re.compile(r"-?[\d.]+,\d+\s*")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 
 
@@ -57,8 +58,11 @@ def _separator(head: list[str], options: Options) -> str:
         split = csv.reader(head, delimiter=separator, skipinitialspace=True)
         widths = [len(cells) for cells in split if "".join(cells).strip()]
         counted = Counter(width for width in widths if width > 1)
-        # Values with commas under a one-word header are a single column.
-        is_one_column = len(widths) > 1 and widths[0] == 1 and max(widths) == 2 and len(head[0].split()) == 1
+        # Under a header of one cell, "Smith, J" and "12,5" are single values.
+        is_one_column = widths[:1] == [1] and not any(
+            re.search(r",(?! )", line) and not _DECIMAL_COMMA.fullmatch(line) for line in head
+        )
+        is_one_column &= max(widths, default=0) == 2
         if counted and counted.total() >= len(widths) / 2 and not (is_one_column and separator == ","):
             scores.append((max(counted.values()) / len(widths), preference, separator))
     return max(scores)[2] if scores else _NO_SEPARATOR

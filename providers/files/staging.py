@@ -1,6 +1,7 @@
 """A file's rows as text in the working copy, and the questions that deciding a column's type asks of them."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,8 +17,10 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
 
 STAGED = "staging.rows"
+_LONGEST_MARK = max(len(mark.encode()) for mark in MISSING)
 _BATCH_CHARS = 4_000_000
-_MISSING = ", ".join(map(literal, sorted(MISSING)))
+# One pattern, because an IN list is planned as a join, which costs more than the scan of a small file.
+_MISSING = literal("(?i)" + "|".join(map(re.escape, sorted(MISSING))))
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,8 @@ class Cells:
 
     @property
     def present(self) -> str:
-        return f"CASE WHEN strlen({self.column}) > 7 OR lower({self.column}) NOT IN ({_MISSING}) THEN {self.column} END"
+        is_value = f"strlen({self.column}) > {_LONGEST_MARK} OR NOT regexp_full_match({self.column}, {_MISSING})"
+        return f"CASE WHEN {is_value} THEN {self.column} END"
 
     @property
     def v(self) -> str:

@@ -141,6 +141,7 @@ def test_comments_say_what_was_done_and_hold_no_value():
     [
         ("a,day\nx,1/1/2024\nx,01/02/2024\n", "line 3: '01/02/2024'", "dates=dmy", ("x", "2024-02-01")),
         ("a,day\nx,01/02/2024\n", "line 2: '01/02/2024'", "dates=mdy", ("x", "2024-01-02")),
+        ("a,day\nx,24-02-15\n", "line 2: '24-02-15'", "dates=ymd", ("x", "2024-02-15")),
         ("a;n\nx;7\nx;1.234\n", "line 3: in '1.234'", "decimal=comma", ("x", 1234)),
         ('a,n\nx,"1,234"\n', "line 2: in '1,234'", "decimal=comma", ("x", "1.234")),
         ("Ann,5\nBob,6\n", "line 1: '5'", "header=none", ("Bob", 6)),
@@ -171,6 +172,8 @@ def test_one_column_settles_another():
         (",name\n0,Ann\n1,Bob\n", ["column1", "name"], ((0, "Ann"), (1, "Bob"))),
         ("name\nSmith, J\nRay, A\n", ["name"], (("Smith, J",), ("Ray, A",))),
         ('a\tb\n"Hi" there\t1\n', ["a", "b"], (('"Hi" there', 1),)),
+        ("Report\nname,n\nAnn,5\nBob,6\n", ["name", "n"], (("Ann", 5), ("Bob", 6))),
+        ("amount\n1,5\n2,25\n", ["amount"], (("1.50",), ("2.25",))),
         ("a,b\n", ["a", "b"], ()),
     ],
 )
