@@ -14,6 +14,9 @@ _SELECTING = frozenset({"select", "values", "from", "join", "union"})
 _NOT_SELECTING = frozenset({"where", "having", "on", "group", "order", "limit", "offset", "fetch", "qualify"})
 _HARMLESS = re.compile(r"(?i)\bcount\(\s*1\s*\)|(?<=\))\s*,\s*\d\s*(?=\))")
 
+_STORED = "\0"
+"""A source that stands for the fact that a query's rows come from tables."""
+
 _Outputs = list[tuple[str, bool]]
 """Each output column's name, and whether it is constant. The name `*` stands for a table's unknown columns."""
 
@@ -51,11 +54,17 @@ def constant_fields(sql: str, dialect: str, field_count: int) -> frozenset[int]:
 
 
 class _Reader:
+    def __init__(self) -> None:
+        self._made_up: set[str] = set()
+        """The CTEs that read no table."""
+
     def outputs(self, query: "exp.Expr", ctes: dict[str, _Outputs], outer: dict[str, _Outputs]) -> _Outputs:
         from sqlglot import exp
 
         for cte in query.ctes if isinstance(query, exp.Query) else ():
             ctes = ctes | {cte.alias.lower(): _renamed(self.outputs(cte.this, ctes, outer), cte)}
+            if not _reads_tables(cte.this, self._made_up):
+                self._made_up.add(cte.alias.lower())
         if isinstance(query, exp.Subquery | exp.Lateral | exp.Paren):
             return _renamed(self.outputs(query.this, ctes, outer), query)
         if isinstance(query, exp.SetOperation):
@@ -91,6 +100,8 @@ class _Reader:
         for clause in filter(None, (select.args.get("from_"), *select.args.get("joins", ()))):
             own[clause.this.alias_or_name.lower() or f"#{len(own)}"] = self.outputs(clause.this, ctes, outer | own)
         sources = outer | own
+        if _reads_tables(select, self._made_up):
+            sources |= {_STORED: [(_STORED, False)]}
         outputs: _Outputs = []
         for item in select.expressions:
             if isinstance(item, exp.Star | exp.Column) and item.is_star:
@@ -117,14 +128,19 @@ class _Reader:
             return True
         if isinstance(node, exp.Sub) and node.left == node.right:
             return True
-        if isinstance(node, exp.Case) and node.args.get("default"):
-            results = [node.args["default"], *(branch.args["true"] for branch in node.args["ifs"])]
-            if len(set(results)) == 1:
-                return fixed(results[0])
+        if isinstance(node, exp.Case):
+            results = {node.args.get("default"), *(branch.args["true"] for branch in node.args["ifs"])} - {None}
+            if len(results) == 1:
+                return fixed(results.pop())
+        if isinstance(node, exp.Coalesce) and node.this.is_number:
+            return True
         if isinstance(node, exp.Window | exp.Filter):
             return bool(node.this.args.get("this")) and fixed(node.this)
         if isinstance(node, exp.AggFunc) and not isinstance(node, exp.Min | exp.Max | exp.Avg | exp.AnyValue):
-            return not sources and all(map(fixed, node.iter_expressions()))  # count(1) and sum(1) count rows
+            # count(1) and sum(1) count rows, which is evidence unless the rows are made up too.
+            return not any(name == _STORED for columns in sources.values() for name, _ in columns) and all(
+                isinstance(child, exp.Star) or fixed(child) for child in node.iter_expressions()
+            )
         asks_engine = isinstance(node, exp.Func) and not any(node.iter_expressions())  # now(), version()
         if asks_engine or isinstance(
             node, exp.Anonymous | exp.Exists | exp.Star | exp.Parameter | exp.SessionParameter
@@ -138,6 +154,12 @@ def _renamed(outputs: _Outputs, node: "exp.Expr") -> _Outputs:
     if any(name == "*" for name, _ in outputs):
         return outputs
     return [(names[at] if at < len(names) else name, fixed) for at, (name, fixed) in enumerate(outputs)]
+
+
+def _reads_tables(query: "exp.Expr", made_up: set[str]) -> bool:
+    from sqlglot import exp
+
+    return any(table.name.lower() not in made_up for table in query.find_all(exp.Table))
 
 
 def _is_zero(node: "exp.Expr") -> bool:

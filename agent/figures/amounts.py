@@ -62,7 +62,7 @@ class Amount:
         elif coarse >= 1000 * self.step and size >= 100 * coarse:  # 2,330,000
             slack = coarse / 2
         elif self.scale == ONE and self.unit is None and self.step == ONE:  # 1 is not 1.4
-            slack = min(slack, size / 10)
+            slack = min(slack, size / 20)
         slack += self.step * _HAIR * 1000 if slack else 0
         return self.value - slack, self.value + (self.step * _HAIR if hedge == "nearly" else slack)
 
@@ -131,6 +131,11 @@ class Mention:
             r"(?: of the| of)?((?:[ -](?!(?:in|and|of|with|ha\w+|are|is|for)\b)[^\W\d]+){0,3})", self.after
         )
         return wording.stems(phrase[1] if phrase else "")
+
+    @cached_property
+    def names_things(self) -> bool:
+        """Whether it reads as how many of something there are."""
+        return bool(re.match(r" (?!(?:respectively|in|and|or|as|at|on|for|to|by|per|with)\b)[^\W\d]", self.after))
 
     @cached_property
     def neighbours(self) -> frozenset[str]:

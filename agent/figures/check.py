@@ -1,5 +1,6 @@
 """Matches each number in a claim against the results that the claim cites."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Context as Arithmetic
@@ -11,10 +12,13 @@ from agent.figures.context import Context
 from agent.figures.derivations import Operand, derivation, row_count
 from agent.figures.evidence import Evidence
 from agent.figures.mentions import mentions
-from agent.figures.subjects import Claim, Subjects
+from agent.figures.claim import Claim
+from agent.figures.subjects import Subjects
 from agent.figures.types import Cited, Figure
 
-_FEW_ROWS = 12
+
+_SOME_OF = re.compile(r"(?i)(?:^|[.:] |\b(?:there \w+|the|all|among|across|(?:out|\d+|one|most) of) )$")
+_COUNTED = re.compile(r"(?i)\b(?:number|count|total|answer|many|found|returned|only|has|have)\b[^,;.]*$")
 _DERIVED_FIGURES = 60
 _DERIVED_SOURCES = 8
 
@@ -61,6 +65,8 @@ class _Check:
         return Figure(text=mention.text, status="derived" if basis else "unsupported", basis=basis)
 
     def _is_context(self, mention: Mention) -> bool:
+        if self._claim.sense(mention).role and not (mention.is_year or mention.moments or mention.is_bound):
+            return False
         if mention.is_rank and not mention.states_existence and mention.amounts[0].unit is None:
             names_rows = any(0 < (mention.whole or 0) <= len(source.evidence.rows) for source in self._sources)
             if names_rows:
@@ -79,37 +85,25 @@ class _Check:
                     return "a date or text in a cell"
             elif mention.is_year and ("date", mention.whole, None, None) in evidence.moments:
                 return "a date or text in a cell"
-            elif row_count(mention, evidence) and not self._is_about_one_row(mention, source):
+            elif self._counts_rows(mention, source):
                 return "the row count"
             elif evidence.quotes(mention):
                 return "a date or text in a cell"
         return None
 
-    def _is_about_one_row(self, mention: Mention, source: Subjects) -> bool:
-        """In "Oslo has 5 orders", a result of five cities is no support."""
-        rows = source.rows_for(mention)
-        if rows is None or len(rows) == len(source.evidence.rows) or mention.states_existence:
+    def _counts_rows(self, mention: Mention, source: Subjects) -> bool:
+        if self._claim.sense(mention).role not in ("", "count", "sum") or not row_count(mention, source.evidence):
             return False
-        before = wording.words_of(mention.before)[-1:]
-        is_counted_row = before in (["of"], ["the"], ["all"], ["among"], ["across"], [])
-        return not is_counted_row and any(series.is_measure for series in source.evidence.series)
+        if not self._claim.is_english or _SOME_OF.search(mention.before):
+            return True
+        rows = source.rows_for(mention)  # in "Oslo has 5 orders", a result of five cities is no support
+        is_about_some = rows is not None and len(rows) < len(source.evidence.rows)
+        if is_about_some and any(series.is_measure for series in source.evidence.series):
+            return False
+        return bool(mention.names_things or mention.states_existence or _COUNTED.search(mention.before))
 
     def _cell(self, mention: Mention) -> Operand | None:
-        aggregate = self._claim.aggregate(mention)
-        for source in self._sources:
-            cells = list(source.evidence.cells(mention))
-            rows = source.rows_for(mention) if cells else None
-            count = len(source.evidence.rows)
-            for value, row, series in cells:
-                if aggregate and aggregate in source.evidence.aggregates and series.aggregate not in ("", aggregate):
-                    continue
-                if rows is not None and row not in rows:
-                    continue
-                # Among many rows some cell is near any short figure, so a rounded one must point at its row.
-                is_notable = rows is not None or count <= _FEW_ROWS or row in (0, count - 1) or value in series.extremes
-                if is_notable or (mention.digits >= 3 and not mention.is_bound) or mention.equals(value):
-                    return value, series
-        return None
+        return next(filter(None, (source.cell(mention) for source in self._sources)), None)
 
     def _derived(self, mention: Mention) -> str | None:
         if not mention.amounts or mention.moments or not self._derivations_left:

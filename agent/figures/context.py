@@ -31,8 +31,9 @@ class Context:
         self._text = "\n".join((objective, *(text for statement in statements for text in statement.texts)))
         self._moments: set[dates.Parts] = set()
         for moment in dates.moments(self._text):
-            for parts in moment.readings:
-                self._moments.update(dates.vaguer(parts), dates.vaguer(dates.day_before(parts)))
+            self._moments.update(vague for parts in moment.readings for vague in dates.vaguer(parts))
+        for moment in dates.moments(" ".join(end for statement in statements for end in statement.ends)):
+            self._moments.update(dates.vaguer(dates.day_before(moment.readings[0])))
 
     def supplies(self, mention: Mention) -> bool:
         return any(self._matching(mention))
@@ -105,4 +106,7 @@ def _restates(mention: Mention, given: Given) -> bool:
     is_answer = re.search(r"(?:\b(?:is|are|was|were)|:) $", mention.before) and re.match(r"\.?$|\. ", mention.after)
     if is_answer and not re.search(r"\b(?:whose|where|when|which|that|who)\b", mention.before):
         return False
-    return bool(is_name or mention.neighbours & given.about)
+    # `customer_id = 1` explains "customer 1", and not "1 customer".
+    return bool(
+        is_name or (mention.neighbours - mention.noun if "id" in given.about else mention.neighbours) & given.about
+    )

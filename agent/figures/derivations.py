@@ -10,13 +10,14 @@ from statistics import median
 from agent.figures import wording
 from agent.figures.amounts import Mention
 from agent.figures.evidence import Evidence, Series
-from agent.figures.subjects import Claim, Subjects
-from agent.figures.units import MULTIPLE, Kind
+from agent.figures.claim import Claim
+from agent.figures.subjects import Subjects
+from agent.figures.units import HUNDRED, Kind
 
 Candidate = tuple[Decimal, Kind, str]
 Operand = tuple[Decimal, Series]
 
-_COUNT, _FRACTION = Kind(is_count=True), Kind(is_fraction=True)
+_COUNT, _FRACTION = Kind(is_count=True), Kind(percent_factors=(HUNDRED,))
 _COLUMNS = 12
 _OPERANDS = 8
 _ROW_WORDS = wording.stems("row result record entry group match")
@@ -31,7 +32,7 @@ def row_count(mention: Mention, evidence: Evidence) -> bool:
     rows = len(evidence.rows)
     if mention.is_money or mention.is_percent or not mention.fits(Decimal(rows), _COUNT):
         return False
-    if evidence.statement.caps(rows) or "partial" in evidence.result.note.lower():
+    if evidence.is_partial:
         return mention.hedge == "at least"
     if rows and not evidence.positions:
         return False
@@ -52,17 +53,20 @@ def derivation(mention: Mention, claim: Claim, sources: Sequence[Subjects], quot
 def _candidates(
     mention: Mention, claim: Claim, sources: Sequence[Subjects], quoted: Sequence[Operand]
 ) -> Iterator[Candidate]:
-    for source in sources:
+    role = claim.sense(mention).role
+    for source in sources if role not in ("difference", "ratio", "highest", "lowest") else ():
         rows = len(source.evidence.rows)
         for count, basis in _counts(mention, source):
             if mention.is_percent and rows > 1:
                 yield Decimal(count) / rows, _FRACTION, "a share of the rows"
-            elif mention.whole is not None:
+            elif mention.whole is not None and role != "mean":
                 yield Decimal(count), _COUNT, basis
-        for series in _measures(source.evidence) if rows > 1 else ():
+        columns = [series for series in source.columns_for(mention, as_cell=False) if series.is_measure][:_COLUMNS]
+        for series in columns if rows > 1 else ():
             yield from _over_rows(mention, source, series)
-    for first, second in dict.fromkeys(_pairs(mention, sources, quoted)):
-        yield from _between(mention, claim, first, second)
+    for first, second in dict.fromkeys(_pairs(mention, sources, quoted)) if role not in ("highest", "lowest") else ():
+        if first[1] is not second[1] or role not in ("sum", "mean", "count"):
+            yield from _between(mention, claim, first, second)
 
 
 def _measures(evidence: Evidence) -> list[Series]:
@@ -79,13 +83,13 @@ def _counts(mention: Mention, source: Subjects) -> Iterator[tuple[int, str]]:
     evidence, labels = source.evidence, source.named(mention)
     if mention.noun & wording.stems("columns fields"):
         yield len(evidence.result.fields), "the number of columns"
-    if len(evidence.rows) < 2 or not (mention.is_percent or mention.noun or len(labels) > 1):
+    if len(evidence.rows) < 2 or not (mention.is_percent or mention.names_things):
         return
     if re.search(r"\b(?:other|remaining) $", mention.before):
         yield len(evidence.rows) - (len({row for label in labels for row in label.rows}) or 1), "the remaining rows"
     for position in evidence.positions[: _COLUMNS * 2]:
         name, cells = wording.stems(evidence.result.fields[position]), [row[position] for row in evidence.rows]
-        if mention.noun & name:
+        if mention.noun & name and not evidence.is_partial:
             yield len(set(cells) - {None}), "a column's distinct values"
         if None in cells and source.claim.says(mention, _MISSING):
             yield cells.count(None), "the rows without a value"
@@ -115,15 +119,20 @@ def _over_rows(mention: Mention, source: Subjects, series: Series) -> Iterator[C
     for other in claim.mentions:
         if other.is_rank and other is not mention and other.whole and 1 < other.whole <= len(running):
             parts, sizes = [*parts, running[other.whole - 1]], [*sizes, other.whole]
+    role = claim.sense(mention).role
+    if role == "mean":
+        yield series.total / len(values), series.kind, "a column's mean"
+        return
     if mention.is_percent and series.total:
         quoted = (value for other in claim.mentions[:20] for value in values.values() if other.equals(value))
         for part in dict.fromkeys((*parts, *quoted)) or (running[0], series.extremes[1]):
             yield part / series.total, _FRACTION, "a share of a column's sum"
             if claim.says(mention, wording.DIFFERENCE):
                 yield 1 - part / series.total, _FRACTION, "the remaining share of a column's sum"
-    if not labels or claim.says(mention, wording.TOTAL) or mention.before.endswith(" of "):
+    if not labels or role == "sum" or claim.says(mention, wording.TOTAL) or mention.before.endswith(" of "):
         yield series.total, series.kind, "a column's sum"
-    yield from ((part, series.kind, "a sum of rows") for part, size in zip(parts, sizes, strict=True) if size > 1)
+    if role == "sum" or mention.counts_things or claim.says(mention, wording.TOTAL) or len(labels) < 2:
+        yield from ((part, series.kind, "a sum of rows") for part, size in zip(parts, sizes, strict=True) if size > 1)
     if parts and re.search(r"\b(?:other|remaining|rest)", claim.sentence(mention)):
         yield series.total - parts[-1], series.kind, "a sum of the remaining rows"
     if claim.says(mention, wording.MEAN):
@@ -138,15 +147,17 @@ def _pairs(mention: Mention, sources: Sequence[Subjects], quoted: Sequence[Opera
     lone: list[Operand] = []
     for source in sources:
         measures, count = _measures(source.evidence), len(source.evidence.rows)
-        named = list(
-            dict.fromkeys(row for label in source.named(mention) if len(label.rows) == 1 for row in label.rows)
-        )
-        for row in named[:_OPERANDS] or ([0] if count == 1 else []):
+        singles = [label.rows for label in source.named(mention) if len(label.rows) == 1]
+        named = list(dict.fromkeys(row for rows in singles for row in rows))
+        is_between_rows = len(named) > 1 and source.claim.sense(mention).role in ("difference", "ratio")
+        for row in [] if is_between_rows else named[:_OPERANDS] or [0] * (count == 1):
             cells = [(series.values[row], series) for series in measures if row in series.values]
             lone += cells
             yield from combinations(cells, 2)
-        for series in measures if count > 1 else ():
-            rows = named[:4] if len(named) > 1 else [*named, *(row + 1 for row in named)] or [0, 1]
+        for series in measures if count > 1 and source.claim.sense(mention).role != "share" else ():
+            rows = (
+                named[:4] if len(named) > 1 else [near for row in named for near in (row, row + 1, row - 1)] or [0, 1]
+            )
             yield from combinations([(series.values[row], series) for row in rows if row in series.values], 2)
             if not named:
                 yield (series.extremes[0], series), (series.extremes[1], series)
@@ -158,22 +169,25 @@ def _pairs(mention: Mention, sources: Sequence[Subjects], quoted: Sequence[Opera
 
 def _between(mention: Mention, claim: Claim, first: Operand, second: Operand) -> Iterator[Candidate]:
     (a, series), (b, other) = first, second
-    differs = claim.says(mention, wording.DIFFERENCE)
-    if differs and (not mention.is_percent or series.kind.may_be_fraction):
+    role = claim.sense(mention).role
+    differs = role == "difference" or (
+        role not in ("ratio", "share", "mean") and claim.says(mention, wording.DIFFERENCE)
+    )
+    if differs and (not mention.is_percent or series.kind.percent_factors):
         yield (b - a if mention.amounts[0].value * (b - a) > 0 else a - b), series.kind, "a difference"
     if not mention.is_percent and series is not other and re.search(r"together|combined", claim.sentence(mention)):
         yield a + b, series.kind, "a sum of two cells"
-    is_multiple = mention.amounts[0].unit == MULTIPLE
     for top, bottom, kind in ((a, b, series.kind), (b, a, other.kind)):
         if not bottom:
             continue
         if mention.is_percent:
-            yield top / bottom, _FRACTION, "a share"
-            if series is not other and series.kind.is_count and top + bottom:
+            if role != "difference" and (abs(top) <= abs(bottom) or mention.after.startswith(" of")):
+                yield top / bottom, _FRACTION, "a share"
+            if role != "difference" and series is not other and series.kind.is_count and top + bottom:
                 yield top / (top + bottom), _FRACTION, "a share of two cells"
             if differs or mention.is_signed:
                 yield (top - bottom) / abs(bottom), _FRACTION, "a relative change"
                 if not mention.is_signed and top < bottom:
                     yield (bottom - top) / abs(bottom), _FRACTION, "a relative change"
-        elif is_multiple or claim.says(mention, wording.RATIO):
+        elif role == "ratio" or (role != "difference" and claim.says(mention, wording.RATIO)):
             yield top / bottom, Kind(kind.unit), "a ratio"

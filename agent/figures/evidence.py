@@ -34,6 +34,10 @@ class Series:
     values: dict[int, Decimal]
 
     @cached_property
+    def name(self) -> frozenset[str]:
+        return stems(self.field)
+
+    @cached_property
     def aggregate(self) -> str:
         name = " ".join(words_of(self.field))
         named = [aggregate for aggregate, pattern in AGGREGATES.items() if pattern.search(name)]
@@ -67,14 +71,17 @@ class Evidence:
             by_kind[series.kind].extend((value, row, series) for row, value in series.values.items())
         self._sorted = {kind: sorted(cells, key=_FIRST) for kind, cells in by_kind.items()}
 
+    @cached_property
+    def is_partial(self) -> bool:
+        """Whether a limit cut the rows short, so that their number says nothing."""
+        return self.statement.caps(len(self.rows)) or "partial" in self.result.note.lower()
+
     def _series(self, position: int) -> Series | None:
         values = {at: number for at, row in enumerate(self.rows) if (number := _number(row[position])) is not None}
         if not values:
             return None
-        has_fractions = any(value != value.to_integral_value() for value in values.values())
-        has_fractions |= isinstance(self.rows[next(iter(values))][position], float)
         field = self.result.fields[position]
-        return Series(position, field, kind_of(field, self.sql, has_fractions), values)
+        return Series(position, field, kind_of(field, self.sql or "", values.values()), values)
 
     def cells(self, mention: Mention) -> Iterator[tuple[Decimal, int, Series]]:
         """The cells that the mention is a fair way of saying, each with its row and column."""

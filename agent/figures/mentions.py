@@ -18,7 +18,7 @@ _NUMBER = re.compile(
     re.IGNORECASE,
 )
 _SUFFIX = re.compile(r"([ \u00a0\u202f-]?)(per cent\b|por ciento\b|[%％×]|[a-zµ]+(?![a-z]))", re.IGNORECASE)
-_LIST_MARK = re.compile(r"(?:^|(?<=[\n:;,.] )|(?<=\n)|(?<=and ))[ *]*\(?(\d\d?)[.)](?=\s+\D)")
+_LIST_MARK = re.compile(r"(?:^|(?<=[\n:;,.)] )|(?<=\n)|(?<=and ))[ *]*\(?(\d\d?)[.)](?=\s+\D)")
 _NO_FIGURE = re.compile(
     r"\[\^?\d\d?(?:, ?\d\d?)*\]|\b(?:step|query|statement) #?\d\d?\b(?! ?%|[.,]\d)|\bper 10[0,]*\b(?!\.\d)"
     r"|\b\d+(?:st|nd|rd|th)\b|\b\d{3}0'?s\b|\b24/7\b|\b1:(?:1|n|m|many)\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
@@ -31,7 +31,7 @@ _NAME = re.compile(
 )
 _CODE = re.compile(r"(?<![\d.,])(?:\d+(?:-\d+){2,}|\d+(?:\.\d{1,3}){3,}|\d+\.\d\d?\.\d+)(?!\d)")
 _COUNTED_ONE = re.compile(
-    r"(?:^|[.:;] |\b(?:there(?:'s| is| was)|(?<!the )only|exactly|just|has|have|had|with|than|least|is|contains) )$",
+    r"(?:^|[.:;] |\b(?:there(?:'s| is| was| are)|(?<!the )only|exactly|just|has|have|had|with|than|least|is|contains) )$",
     re.IGNORECASE,
 )
 _RANGE = re.compile(r" ?(?:[-–—]|to|and) ?")

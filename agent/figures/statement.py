@@ -17,6 +17,7 @@ _CLAUSES = {
     **dict.fromkeys(("select", "from", "join", "group", "order", "then", "else", "union", "values"), "other"),
 }
 _COMPARISONS = frozenset({"=", "==", "!=", "<>", "<", ">", "<=", ">=", "between", "in", "like", "ilike"})
+_OPERAND_START = re.compile(r"(?i)\b(?:where|having|on|when|and|or|select)\b")
 _AGGREGATES = frozenset({"count", "count_big", "sum", "total", "avg", "min", "max"})
 
 
@@ -35,6 +36,8 @@ class Statement:
     givens: list[Given] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
     """The quoted text in its filters."""
+    ends: list[str] = field(default_factory=list)
+    """Those of the texts that are exclusive upper bounds."""
     aggregates: bool = False
 
     def caps(self, rows: int) -> bool:
@@ -55,11 +58,14 @@ def read_statement(sql: str) -> Statement:
         elif word in _CLAUSES and not (word == "from" and clauses[-1] == "filter"):  # extract(year FROM x)
             clauses[-1], operator = _CLAUSES[word], ""
         elif word in _COMPARISONS:
-            operator, subject = word, stems(" ".join(tokens[max(0, position - 4) : position]))
+            operand = _OPERAND_START.split(" ".join(tokens[max(0, position - 6) : position]))[-1]
+            operator, subject = word, stems(operand)
         elif clauses[-1] != "other" or previous in _COMPARISONS or "between" in _lower(tokens, position - 3):
             is_exact = operator in ("=", "==", "!=", "<>", "in", "like", "ilike")
             role: Literal["exact", "bound", "limit"] = "exact" if is_exact else "bound"
             _take(statement, token, "limit" if clauses[-1] == "limit" else role, subject)
+            if operator == "<" and token[0] in "'\"":
+                statement.ends.append(token)
             if clauses[-1] == "limit" and word.isdigit() and "top" in (previous, *_lower(tokens, position - 2)):
                 clauses[-2:] = ["other"] * len(clauses[-2:])
     return statement

@@ -2,16 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 
 from agent.figures import wording
 from agent.figures.amounts import Mention
-from agent.figures.evidence import Evidence
+from agent.figures.claim import Claim
+from agent.figures.evidence import Evidence, Series
 
-_CLAUSE_END = re.compile(r"[,;.!?](?=\s|$)|[)\n—]| (?:and|while|whereas|but|or) ")
-_SENTENCE_END = re.compile(r"[.!?]\s+(?=[A-Z])|\n")
+_COMPUTED = re.compile(r"(?i)diff|gap|change|delta|grow|crease|ratio|rate|share|pct|perc|frac|times|margin|lead|_vs_")
+_ARITHMETIC = re.compile(r"[\w)] ?[-/*] ?[\w(]|(?i:diff|age)\(")
+_GENERIC = wording.stems("total count number value amount")
+_SUMMARIES = (None, "Total", "TOTAL", "total", "All", "ALL", "all", "Overall")
+_FEW_ROWS = 12
 _LABEL_CHARS = 200
 _LABELS = 300
 
@@ -24,42 +29,6 @@ class Label:
     end: int
     position: int
     rows: frozenset[int]
-
-
-class Claim:
-    def __init__(self, text: str, mentions: Sequence[Mention]) -> None:
-        self.text, self.mentions = text, mentions
-        self.is_english = wording.is_english(text)
-
-    def around(self, mention: Mention, whole_sentence: bool = False) -> tuple[int, int]:
-        """The bounds of the clause or the sentence that holds a mention."""
-        ends = self._sentence_ends if whole_sentence else self._clause_ends
-        start = max((end for end in ends if end <= mention.start), default=0)
-        return start, next((end for end in ends if end >= mention.end), len(self.text))
-
-    def sentence(self, mention: Mention) -> str:
-        return self.text[slice(*self.around(mention, whole_sentence=True))]
-
-    def says(self, mention: Mention, cue: re.Pattern[str]) -> bool:
-        """Cues are English, so a claim in another language is taken to have them."""
-        return not self.is_english or bool(cue.search(self.sentence(mention)))
-
-    def aggregate(self, mention: Mention) -> str:
-        """`avg`, `min` or `max`, where the words since the last figure call this one exactly that."""
-        since = max((other.end for other in self.mentions if other.end <= mention.start), default=0)
-        lead = self.text[since : mention.start]
-        named = [name for name, pattern in wording.AGGREGATES.items() if pattern.search(lead)]
-        in_clause = self.text[max(since, self.around(mention)[0]) : mention.start]
-        is_plain = len(named) == 1 and not wording.OTHER_ROWS.search(lead) and not mention.counts_things
-        return named[0] if is_plain and wording.AGGREGATES[named[0]].search(in_clause) else ""
-
-    @cached_property
-    def _clause_ends(self) -> list[int]:
-        return [match.end() for match in _CLAUSE_END.finditer(self.text)]
-
-    @cached_property
-    def _sentence_ends(self) -> list[int]:
-        return [match.end() for match in _SENTENCE_END.finditer(self.text)]
 
 
 class Subjects:
@@ -81,26 +50,74 @@ class Subjects:
         start, end = self.claim.around(mention, whole_sentence=True)
         return [label for label in self.labels if start <= label.start < end and label.start != mention.start]
 
+    def cell(self, mention: Mention) -> tuple[Decimal, Series] | None:
+        """A cell that holds the figure, in a row and a column that the wording allows."""
+        cells = list(self.evidence.cells(mention))
+        if not cells:
+            return None
+        rows, columns, count = self.rows_for(mention), self.columns_for(mention), len(self.evidence.rows)
+        for value, row, series in cells:
+            if series not in columns or (rows is not None and row not in rows):
+                continue
+            # Among many rows some cell is near any short figure, so a rounded one must point at its row.
+            is_notable = rows is not None or count <= _FEW_ROWS or row in (0, count - 1) or value in series.extremes
+            is_precise = (mention.digits >= 3 and not mention.is_bound) or mention.equals(value)
+            if (is_notable or is_precise) and self._plays_role(mention, value, series, is_named=rows is not None):
+                return value, series
+        return None
+
+    def _plays_role(self, mention: Mention, value: Decimal, series: Series, is_named: bool) -> bool:
+        """Whether a cell can be what the claim calls it. One row's value is not the total, nor the gap between two."""
+        sense, sql = self.claim.sense(mention), self.evidence.sql
+        if not sense.role or len(series.values) == 1:
+            return True
+        if sense.role in ("difference", "ratio", "share"):
+            is_computed = sql is None or _COMPUTED.search(series.field) or _ARITHMETIC.search(re.sub("'.*?'", "", sql))
+            return bool(is_computed) or (sense.role == "share" and not series.kind.is_count)
+        if is_named or series.extremes[0] == series.extremes[1]:
+            return True
+        if sense.role in ("highest", "lowest"):
+            is_about_column = not sense.measure or sense.measure & series.name or len(self.evidence.series) == 1
+            return not is_about_column or value == series.extremes[sense.role == "highest"] or "rank" in series.name
+        has_summary_row = any(
+            self.evidence.rows[row][0] in _SUMMARIES for row, v in series.values.items() if v == value
+        )
+        return has_summary_row or sql is None or "union" in sql.lower()
+
+    def columns_for(self, mention: Mention, as_cell: bool = True) -> list[Series]:
+        """The columns that the figure may be from: all, unless it is called by the very name of one."""
+        sense, columns = self.claim.sense(mention), self.evidence.series
+        if as_cell and sense.aggregate and sense.aggregate in self.evidence.aggregates:
+            columns = [series for series in columns if series.aggregate in ("", sense.aggregate)]
+        noun = wording.stems("".join(re.findall(r"^ (\w+s)\b", mention.after))) if mention.whole is not None else None
+        for called in (sense.measure, sense.measure - wording.stems("total average highest lowest"), noun):
+            if called and not called <= _GENERIC and any(series.name == called for series in columns):
+                return [series for series in columns if called <= series.name]
+        return columns
+
     def rows_for(self, mention: Mention) -> frozenset[int] | None:
         """The rows that the figure is said of, or None where the wording leaves that open."""
         start, end = self.claim.around(mention)
-        labels = self.named(mention)
-        if not self.claim.is_english or not any(start <= label.start < end for label in labels):
+        labels, sentence = self.named(mention), self.claim.sentence(mention)
+        if self.claim.is_english and "respectively" in sentence:
+            first, last = self.claim.around(mention, whole_sentence=True)
+            figures = [other for other in self._figures if first <= other.start < last]
+            is_paired = len(figures) == len(labels) and mention in figures
+            return labels[figures.index(mention)].rows if is_paired else None
+        own = [label for label in labels if start <= label.start < end]
+        if not self.claim.is_english or not own or wording.OTHER_ROWS.search(self.claim.text[start:end]):
             return None
-        if wording.OTHER_ROWS.search(self.claim.text[start:end]):
-            return None
-        if not wording.OTHER_ROWS.search(self.claim.sentence(mention)):
-            labels = self._adjacent(mention, labels)
+        if not wording.OTHER_ROWS.search(sentence):
+            labels = self._run_around(own, labels, has_own_figure=own[0].start < mention.start)
         return frozenset().union(*(label.rows for label in labels))
 
-    def _adjacent(self, mention: Mention, labels: list[Label]) -> list[Label]:
-        """The runs of labels just before and just after a figure."""
+    def _run_around(self, own: list[Label], labels: list[Label], has_own_figure: bool) -> list[Label]:
+        """A clause's labels with those listed alongside them, as in "Oslo and Rome have 4 and 3"."""
         figures = [other.start for other in self._figures]
-        last = max((label.start for label in labels if label.start < mention.start), default=mention.start)
-        following = min((label.start for label in labels if label.start > mention.start), default=mention.start)
-        low = max((start for start in figures if start < last), default=-1)
-        high = min((start for start in figures if start > following), default=len(self.claim.text))
-        return [label for label in labels if low < label.start < high]
+        low = max((start for start in figures if start < own[0].start), default=-1)
+        high = min((start for start in figures if start > own[-1].start), default=len(self.claim.text))
+        before = [label for label in labels if label.start < own[0].start][-1:] if not has_own_figure else []
+        return [label for label in labels if low < label.start < high] + before
 
     @cached_property
     def _figures(self) -> list[Mention]:
@@ -116,16 +133,20 @@ def _labels(claim: str, evidence: Evidence) -> list[Label]:
             cell = row[position]
             if isinstance(cell, str) or (isinstance(cell, int) and 1900 <= cell <= 2100):
                 text = str(cell).strip()
-                if 1 < len(text) <= _LABEL_CHARS:
+                if 1 < len(text) <= _LABEL_CHARS or re.fullmatch("[B-HJ-Z]", text):
                     rows_of[text].add(at)
                     position_of.setdefault(text, position)
     labels = []
     for text, rows in rows_of.items():
         if text.lower() in lowered and _is_name(text) and len(labels) < _LABELS:
             needle, haystack = (text, claim) if len(text) <= 3 else (text.lower(), lowered)
-            for match in re.finditer(rf"(?<!\w)(?<!\d[.,]){re.escape(needle)}(?!\w|[.,]\d)", haystack):
+            for match in re.finditer(rf"(?<!\w)(?<!\d[.,]){re.escape(needle)}s?(?!\w|[.,]\d)", haystack):
                 labels.append(Label(*match.span(), position_of[text], frozenset(rows)))
-    return sorted(labels, key=lambda label: label.start)[:_LABELS]
+    ordered: list[Label] = []
+    for label in sorted(labels, key=lambda label: (label.start, -label.end))[:_LABELS]:
+        if not ordered or label.end > ordered[-1].end:  # "York" is not named by "New York"
+            ordered.append(label)
+    return ordered
 
 
 def _is_name(text: str) -> bool:

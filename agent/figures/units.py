@@ -1,13 +1,15 @@
 """The units that a claim names, those that a column's name implies, and the factors between them."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from typing import Literal
 
 from agent.figures.wording import words_of
 
-ONE = Decimal(1)
+ONE, HUNDRED = Decimal(1), Decimal(100)
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ _IN_NAMES = {name: unit for name, unit in _IN_NAMES.items() if name not in ("min
 _IN_NAMES |= {name: Unit("scale", (SCALES[name],)) for name in ("k", "m", "thousands", "millions", "billions", "bn")}
 _IN_NAMES["cents"] = Unit("scale", (Decimal("0.01"),))
 _COUNTS = frozenset({"count", "cnt", "n", "num", "number", "rows", "calls"})
-_SHARES = frozenset({"pct", "percent", "percentage", "share", "rate", "ratio", "fraction", "proportion", "100"})
+_SHARES = re.compile(r"pct|perc|share|rate|ratio|frac|proportion|growth|change|margin|discount|100")
 
 
 @dataclass(frozen=True)
@@ -65,26 +67,34 @@ class Kind:
     unit_is_sure: bool = False
     is_identifier: bool = False
     is_count: bool = False
-    may_be_fraction: bool = False
-    is_fraction: bool = False
-    """A ratio that we computed, which is never already a percentage."""
+    percent_factors: tuple[Decimal, ...] = ()
+    """What turns its numbers into percentages: 1, 100, either, or nothing."""
 
 
-def kind_of(field: str, sql: str | None, has_fractions: bool) -> Kind:
+def kind_of(field: str, sql: str, values: Collection[Decimal]) -> Kind:
     words = words_of(field)
     named = [_IN_NAMES[word] for word in words if word in _IN_NAMES]
-    is_share = not _SHARES.isdisjoint(words)
-    is_count = not _COUNTS.isdisjoint(words) and not is_share and not has_fractions
-    unit = named[-1] if named else None if is_count else _unit_in(sql or "")
+    is_share, largest = bool(_SHARES.search(field.lower())), max(map(abs, values))
+    is_whole = all(value == value.to_integral_value() for value in values)
+    is_count = is_whole and not is_share and (not _COUNTS.isdisjoint(words) or field.lower() in _counts_in(sql))
+    is_identifier = words[-1:] == ["id"] and not is_count and "(" not in field
+    may_be_percent = is_share or (not is_count and not is_identifier and (largest <= 100 or "100" in sql))
+    may_be_fraction = (is_share or not is_whole or "/" in sql) and largest <= 10 and not is_count
     return Kind(
-        unit,
+        named[-1] if named else None if is_count else _unit_in(sql),
         unit_is_sure=bool(named) and not re.search(r"[/*]|\bper\b", " ".join((field, *words))),
-        is_identifier=words[-1:] == ["id"] and not is_count and "(" not in field,
+        is_identifier=is_identifier,
         is_count=is_count,
-        may_be_fraction=has_fractions or is_share,
+        percent_factors=(ONE,) * may_be_percent + (HUNDRED,) * may_be_fraction,
     )
 
 
+@lru_cache(maxsize=8)
+def _counts_in(sql: str) -> frozenset[str]:
+    return frozenset(re.findall(r"(?:select|,)\s*count\([^()]{0,200}\)\s+(?:as\s+)?\W?(\w+)", sql.lower()))
+
+
+@lru_cache(maxsize=8)
 def _unit_in(sql: str) -> Unit | None:
     """The unit of `avg(milliseconds) AS length`, which only the statement names."""
     found = re.search(r"(?i)milliseconds|seconds|minutes|hours|bytes|cents\b|(?<=_)ms\b|epoch|_size\(", sql[:4000])
@@ -95,8 +105,7 @@ def _unit_in(sql: str) -> Unit | None:
 def factors(unit: Unit | None, kind: Kind) -> tuple[Decimal, ...]:
     """What a column's number may be multiplied by to stand in the claim's unit."""
     if unit == PERCENT:
-        plain = () if kind.is_count or kind.is_fraction or kind.is_identifier else (ONE,)
-        return (*plain, Decimal(100)) if kind.may_be_fraction or kind.is_fraction else plain
+        return kind.percent_factors
     if kind.unit is None:
         return (ONE,)
     if kind.unit.dimension == "scale":

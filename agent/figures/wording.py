@@ -14,7 +14,10 @@ def any_of(alternatives: str) -> re.Pattern[str]:
 _ABOVE = r"(?:(?:more|greater|higher|larger|bigger|longer|older|heavier|later)(?: \w+){0,2}? than|above|over)"
 _BELOW = r"(?:(?:less|fewer|lower|smaller|shorter|younger|lighter|cheaper|earlier)(?: \w+){0,2}? than|below|under)"
 _HEDGES_BEFORE: tuple[tuple[Hedge, str], ...] = (
-    ("at most", rf"\bnot? {_ABOVE}|\bat most|\bup to|\bat or below|\b{_BELOW} or equal to|<=|≤"),
+    (
+        "at most",
+        rf"\bnot? {_ABOVE}|\bat most|(?<!add )(?<!adds )(?<!added )(?<!sum )(?<!sums )\bup to|\bat or below|\b{_BELOW} or equal to|<=|≤",
+    ),
     ("at least", rf"\bnot? {_BELOW}|\bat least|\bat or above|\b{_ABOVE} or equal to|>=|≥"),
     ("nearly", r"\b(?:nearly|almost|(?:just|slightly) (?:under|below|shy of|short of)|fast|presque|casi)"),
     ("over", rf"\b(?:{_ABOVE}|exceed\w*|in excess of|upwards of|über|mehr als|plus de|más de)|>"),
@@ -68,9 +71,10 @@ RATIO = any_of(r"times per ratio averag\w+ mean each apiece factor rate fraction
 TOTAL = any_of(r"total\w* sum\w* together combined? overall altogether all across both between_them out_of of_the")
 MEAN = any_of(r"averag\w+ mean avg per typical\w*")
 OTHER_ROWS = any_of(
-    r"next others? rest runner\w* second follow\w+ than versus vs compared against ahead behind rang\w+ from_\S*\d\S*"
-    r" between previous prior before after overall respectively unlike except excluding besides"
+    r"next others? rest runner\w* second follow\w+ versus vs compared against ahead behind rang\w+ from_\S*\d\S*"
+    r" previous prior overall respectively unlike except excluding besides (?:than|between|before|after)(?!_\W?\d)"
 )
+_SHORT_FORMS = {"avg": "average", "mean": "average", "max": "maximum", "min": "minimum", "num": "number"}
 AGGREGATES = {
     "avg": any_of("average avg mean"),
     "min": any_of("minimum min"),
@@ -81,6 +85,11 @@ AGGREGATES = {
 def hedge_of(before: str, after: str) -> Hedge:
     matches = (hedge for hedge, pattern in _BEFORE if pattern.search(before))
     return next(matches, "") or next((hedge for hedge, pattern in _AFTER if pattern.match(after)), "")
+
+
+def without_hedge(before: str) -> str:
+    found = next(filter(None, (pattern.search(before) for _, pattern in _BEFORE)), None)
+    return before[: found.start()] if found else before
 
 
 def is_english(text: str) -> bool:
@@ -97,5 +106,6 @@ def words_of(text: str) -> list[str]:
 
 def stems(text: str) -> frozenset[str]:
     """Enough of each content word to tell that `cities` and `City` are the same."""
-    content = (word for word in words_of(text) if word not in FUNCTION_WORDS and not word.isdigit())
+    words = (_SHORT_FORMS.get(word, word) for word in words_of(text))
+    content = (word for word in words if word not in FUNCTION_WORDS and not re.fullmatch(r"t?\d+", word))
     return frozenset(re.sub(r"(?<=..)(?:ies|es|ed|s|e|y)$", "", word)[:5] for word in content)

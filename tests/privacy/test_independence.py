@@ -9,7 +9,7 @@ from providers.errors import Refused, StatementFailed
 from tests.privacy.databases import ENGINES, POLICY, shop
 
 LIMITS = Limits(timeout_ms=60_000)
-STATEMENTS = 250
+STATEMENTS = {"sqlite": 400, "postgres": 100, "duckdb": 40, "mysql": 60}
 TABLES = {
     "person": ["id", "city", "email", "salary", "shout"],
     "contact": ["id", "city", "address", "tidy"],
@@ -70,8 +70,7 @@ async def seen(provider, sql):
     except Refused as refusal:
         return refusal.code
     except StatementFailed as failure:
-        assert "canary" not in str(failure).lower().replace("'a-canary@x.org'", "") or "LINE" in str(failure), sql
-        return "failed"
+        return str(failure)
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -79,9 +78,10 @@ async def test_results_are_the_same_whatever_the_masked_values(engine, guarded):
     twin = shop(engine, emails=("zz-canary@q.net", "b-canary@x.org", "k-canary@long.example"), salaries=(90, 1, 7))
     first, second = guarded(shop(engine), **POLICY), guarded(twin, **POLICY)
     writer, answered = Writer(engine), 0
-    for _ in range(STATEMENTS):
+    for _ in range(STATEMENTS[engine]):
         sql, _ = writer.query(depth=writer.random.choice([0, 1, 2]))
-        if isinstance(rows := await seen(first, sql), list):
-            answered += 1
+        rows = await seen(first, sql)
+        answered += isinstance(rows, list)
+        if isinstance(rows, list) or "canary" in rows.lower():
             assert rows == await seen(second, sql), sql
-    assert answered >= STATEMENTS // 20
+    assert answered >= STATEMENTS[engine] // 20

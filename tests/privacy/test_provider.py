@@ -43,7 +43,7 @@ async def test_the_catalog_marks_masked_columns_and_lacks_hidden_tables(engine, 
     assert marked == {"person.email", "person.salary", "person.shout", "member.email", *views}
     assert not named(catalog, "signup").foreign_keys and "x.org" not in repr(catalog)
     assert not (await provider.catalog(LIMITS, "vault")).tables
-    assert "vault" not in repr(await provider.estimates(LIMITS))
+    assert {estimate.table for estimate in await provider.estimates(LIMITS)} & {"person", "vault"} == {"person"}
 
 
 @pytest.mark.parametrize("engine", ENGINES)
