@@ -15,6 +15,10 @@ _PR_SET_PDEATHSIG = 1
 DBSLEUTH = (sys.executable, "-P", "-m", "cli.main")
 
 
+def names_a_temporal(variables: Mapping[str, str]) -> bool:
+    return bool(variables.get("TEMPORAL_ADDRESS") or variables.get("TEMPORAL_PROFILE"))
+
+
 def free_ports(count: int) -> list[int]:
     with contextlib.ExitStack() as stack:
         probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]

@@ -20,6 +20,7 @@ class Announcement:
     """A digest of the model settings, so that no command is answered by a model it did not ask for."""
     on_demand: bool
     """Started by a command, and gone when no command needs it."""
+    pid: int = 0
 
 
 def model_digest(settings: Settings) -> str:
@@ -32,6 +33,8 @@ class DataFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.log = path / "server.log"
+        """Where a server that was started on demand writes."""
         self._announcement = path / "server.json"
 
     @contextlib.contextmanager

@@ -1,16 +1,49 @@
 """What several commands share."""
 
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import click
+
+from cli.text import inert
 
 config_option = click.option(
     "--config",
     type=click.Path(dir_okay=False, path_type=Path),
     help="The configuration file. Default: DBSLEUTH_CONFIG, else ./dbsleuth.toml if there is one.",
 )
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+local_option = click.option(
+    "--local", is_flag=True, help="Use a small open model on this machine. It needs no key, and is downloaded once."
+)
+
+
+@dataclass(frozen=True)
+class Where:
+    """Which server a command talks to, as its options say. `cli.session.connect` takes it."""
+
+    config: Path | None = None
+    server: str | None = None
+    token: str | None = field(default=None, repr=False)
+    local_model: bool = False
+
+
+def server_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds --config, --server and --token, and passes them, with any --local, as the one argument `where`."""
+
+    @config_option
+    @click.option("--server", metavar="URL", help="A dbsleuth server to use. Default: DBSLEUTH_SERVER, else local.")
+    @click.option("--token", metavar="TOKEN", help="Your token for --server. Default: DBSLEUTH_TOKEN.")
+    @functools.wraps(command)
+    def with_where(config: Path | None, server: str | None, token: str | None, local: bool = False, **rest: Any) -> Any:
+        return command(where=Where(config, server, token, local), **rest)
+
+    return with_where
 
 
 def say(text: str) -> None:
     """Tells the person something, apart from the command's result."""
-    click.echo(text, err=True)
+    click.echo(inert(text), err=True)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import os
 import signal
 import socket
 import sys
@@ -11,7 +12,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cli.children import DBSLEUTH, Child
+from cli.children import DBSLEUTH, Child, names_a_temporal
+from cli.client import LOOPBACK
 from cli.data_folder import Announcement, DataFolder, model_digest
 from cli.embedded_temporal import start_temporal
 from runtime.configuration import environment
@@ -23,7 +25,6 @@ from runtime.settings import Settings
 if TYPE_CHECKING:
     from api.services import Services
 
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 SETUP_EXIT_CODE = 2
 _STARTUP_S = 120
 _HANDOVER_S = 600
@@ -59,10 +60,10 @@ def serve(
             from cli.local_model import prepare_local_model
 
             prepare_local_model(settings.llm, say)
-        announcement = Announcement(url_of(listener), model_digest(settings), on_demand)
+        announcement = Announcement(url_of(listener), model_digest(settings), on_demand, os.getpid())
         children: list[Child] = []
         stack.callback(_stop, children)
-        if is_embedded := not (variables.get("TEMPORAL_ADDRESS") or variables.get("TEMPORAL_PROFILE")):
+        if is_embedded := not names_a_temporal(variables):
             temporal = start_temporal(settings.data_dir, variables)
             children.append(temporal.child)
             variables = {name: value for name, value in variables.items() if not name.startswith("TEMPORAL_")}
