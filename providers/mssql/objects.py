@@ -28,10 +28,13 @@ class Walk:
     def check(self, tokens: Sequence[Token], database: str = "") -> None:
         """A name is looked for in every schema, since which one it means depends on who owns the text."""
         wanted: dict[str, set[str]] = {}
-        for parts, before, after, bare in references(tokens):
-            is_object = before in ("FROM", "JOIN", "APPLY", ",", "(") or (after == "(" and len(parts) > 1)
-            if is_object and not (bare and parts[0].upper() in RESERVED):
-                wanted.setdefault(parts[0] if len(parts) == 3 else database, set()).add(parts[-1])
+        for reference in references(tokens):
+            *qualifiers, name = reference.parts
+            if reference.bare and name.upper() in RESERVED:
+                continue
+            if reference.may_be_table or (qualifiers and reference.after == "("):
+                for within in {database, *filter(None, qualifiers[-2:-1])}:
+                    wanted.setdefault(within, set()).add(name)
         for within, names in wanted.items():
             if within == database or self._may_enter(within):
                 self._check_modules(within, names)

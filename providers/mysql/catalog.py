@@ -42,6 +42,7 @@ class MysqlInventory(Inventory):
         named = "" if name is None else f"AND LOWER(table_name) = LOWER({name_literal(name)})"
         return (
             f"SELECT {PLACE}, table_type AS `type`, table_comment AS `comment`, DATABASE() AS `default`, "
+            "create_options LIKE '%partitioned%' AS `partitioned`, "
             f"VERSION() AS `version` FROM information_schema.tables WHERE {USER_SCHEMAS} {named} {_DEFAULT_FIRST}"
         )
 
@@ -52,13 +53,20 @@ class MysqlInventory(Inventory):
         version = tables[0]["version"]
         has_expressions = "mariadb" not in version.lower() and not version.startswith("5.")
         key = "COALESCE(column_name, expression)" if has_expressions else "column_name"
-        return {name: f"SELECT {PLACE}, {sql.format(key=key)} {scope}" for name, sql in _LISTINGS.items()}
+        listings = {name: f"SELECT {PLACE}, {sql.format(key=key)} {scope}" for name, sql in _LISTINGS.items()}
+        # Unless it is narrowed, this listing has MariaDB open every table.
+        if partitioned := [table for table in tables if table["partitioned"]]:
+            listings["partitions"] += f" AND table_name IN ({_listed(partitioned, 'table')})"
+        else:
+            del listings["partitions"]
+        return listings
 
     def digest(self, source: Source, statements: Sequence[str]) -> object:
         """Neither server keeps a schema version, and their DDL counters move before the change is visible."""
         digests = []
         for sql in statements:
-            row = ", ".join(f"QUOTE(CAST({name} AS BINARY))" for name in re.findall(r" AS (`\w+`)", sql))
+            selected = re.findall(r" AS (`\w+`)", sql.partition(" FROM ")[0])
+            row = ", ".join(f"QUOTE(CAST({name} AS BINARY))" for name in selected)
             hashed = f"CAST(CONV(LEFT(SHA2(CONCAT_WS(',', {row}), 256), 15), 16, 10) AS UNSIGNED)"
             digests += source.records(f"SELECT COUNT(*) AS n, SUM({hashed}) AS hash FROM ({sql}) AS listed")
         return digests

@@ -61,7 +61,7 @@ def check_expressions(tokens: Sequence[Token], database: str, allowed: Collectio
         *qualifiers, name = (part.lower() for part in reference.parts)
         if reference.after == "(" and _HARMFUL_FUNCTIONS.fullmatch(name) and name not in allowed:
             raise forbidden_function(name)
-        if name in _CREDENTIALS and (qualifiers or [database.lower()])[-1] == "mysql" and reference.after != "(":
+        if name in _CREDENTIALS and "mysql" in (*qualifiers, database.lower()) and reference.after != "(":
             raise holds_credentials(f"mysql.{name}")
 
 

@@ -10,7 +10,6 @@ from providers.mysql.spelling import name_literal, quoted
 from providers.threaded.errors import EngineError, unreadable_function, wraps_harm
 from providers.threaded.tokens import Token, references
 
-_BEFORE_A_TABLE = frozenset({"FROM", "JOIN", "STRAIGHT_JOIN", "TABLE", "OJ", ",", "(", "."})
 # Keywords that are never a function of someone else's. Unlike COUNT, say, which is one when a space follows it.
 _OWN_WORDS = frozenset(
     {"SELECT", "FROM", "JOIN", "ON", "USING", "WHERE", "AND", "OR", "NOT", "IN", "AS", "EXISTS", "BY", "IF", "WHEN"}
@@ -27,13 +26,14 @@ class Walk:
     def check(self, tokens: Sequence[Token], database: str) -> None:
         """`database` is where unqualified names are looked for."""
         functions, tables = set(), set()
-        for parts, before, after, bare in references(tokens):
+        for reference in references(tokens):
+            parts = reference.parts
             place = (parts[-2] if len(parts) > 1 else database, parts[-1])
-            if bare and parts[0].isascii() and parts[0].upper() in _OWN_WORDS:
+            if reference.bare and parts[0].isascii() and parts[0].upper() in _OWN_WORDS:
                 continue
-            if after != "(":
-                if before in _BEFORE_A_TABLE:
-                    tables.add(place)
+            if reference.after != "(":
+                if reference.may_be_table:
+                    tables |= {place, (database, parts[-1])}
             elif not self._is_allowed(*place) and (len(parts) > 1 or not self._is_native(parts[0])):
                 functions.add(place)
                 if len(parts) > 1:  # the qualifier may be a package

@@ -22,6 +22,7 @@ class Token(NamedTuple):
 
 
 NOTHING = Token("symbol", "")
+_BEFORE_AN_EXPRESSION = frozenset({"AS", "SELECT", "DISTINCT", "BY", "WHERE", "ON", "AND", "OR", "HAVING", "="})
 
 
 class Reference(NamedTuple):
@@ -32,6 +33,11 @@ class Reference(NamedTuple):
     after: str
     bare: bool
     """True for a single unquoted word."""
+
+    @property
+    def may_be_table(self) -> bool:
+        """True unless ruled out. Its first part may even be a keyword, as in `FROM .name`."""
+        return self.before not in _BEFORE_AN_EXPRESSION
 
 
 def one_statement(tokens: Sequence[Token]) -> Sequence[Token]:

@@ -231,11 +231,13 @@ async def test_views_synonyms_and_functions_are_followed(server, connect):
         return [records(*found)] if found else []
 
     server.on("sys.synonyms", look_up)
+    server.on("HAS_DBACCESS", records({"allowed": None}))
     provider = connect(server.url(), allow_privileged=True)
     await provider.read("SELECT * FROM plain", LIMITS)
     for sql in (
         "SELECT * FROM t, outer_view",
         "SELECT * FROM dbo.[locks]",
+        "SELECT * FROM ..locks",
         "SELECT dbo.runs()",
         "SELECT dbo.compiled()",
     ):

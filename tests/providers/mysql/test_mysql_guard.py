@@ -59,7 +59,14 @@ async def test_the_guard_alone_follows_views_and_functions(server, connect, monk
         "`wrítes`",
     ]
     sources = ["reads_file", "t, `outer view`", f"({database} . through)", "t STRAIGHT_JOIN through", "{OJ through}"]
-    others = [f"SELECT {database}.writes ()", "SELECT `sum`(1)", "TABLE through", "SELECT 1e0FROM through"]
+    others = [
+        f"SELECT {database}.writes ()",
+        "SELECT `sum`(1)",
+        "TABLE through",
+        "SELECT 1 FROM .through",
+        "SELECT 1 FROM {any through}",
+        "SELECT 1e0FROM through",
+    ]
     for sql in [*(f"SELECT {name}()" for name in calls), *(f"SELECT * FROM {name}" for name in sources), *others]:
         for method in (provider.read, provider.explain):
             with pytest.raises(Refused, match="FORBIDDEN_FUNCTION"):
@@ -187,6 +194,7 @@ HARM = st.sampled_from(
         (", f", "()"),
         ("INTO", " @probe"),
         ("FROM", " v"),
+        ("FROM", ".v"),
         ("FROM t,", "v"),
     ]
 )

@@ -63,6 +63,9 @@ async def test_every_kind_of_change_is_seen_and_rows_are_not_one(server, connect
         "ALTER TABLE t COMMENT 'c'",
         "CREATE INDEX i ON t (A)",
         "ALTER TABLE t ADD FOREIGN KEY (A) REFERENCES p (id)",
+        "CREATE TABLE q (id int)",
+        "ALTER TABLE q PARTITION BY HASH (id) PARTITIONS 2",
+        "ALTER TABLE q ADD PARTITION PARTITIONS 1",
         "RENAME TABLE t TO u",
         "DROP TABLE u",
     ):
