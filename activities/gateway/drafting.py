@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from activities.gateway import json_protocol
+from activities.gateway.narrowing import temperature_for
 from activities.gateway.prompt import Prompt, definition
 from activities.gateway.routes import Protocol, Route
 from activities.gateway.shortening import plan_cuts
@@ -71,7 +72,7 @@ def draft(
     # The provider has counted the prefix already, so only what is new needs guessing.
     counted = base and base.input_tokens
     estimate = counted + estimate_tokens(messages[kept:]) if counted else estimate_tokens([messages, tools])
-    prompt = Prompt(messages, 0, estimate, tools, bool(offered) or not tools, schema)
+    prompt = Prompt(messages, 0, estimate, tools, bool(offered) or not tools, schema, temperature_for(turns))
     return Draft(prompt, base, digest.hexdigest(), hashlib.sha256(_bytes(tools)).hexdigest())
 
 

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from activities.gateway.endpoint import OurClientOnly
+from activities.gateway.lazy_types import lazy_openai_types
 
 _SWITCHES = {
     "LITELLM_MODE": "PRODUCTION",
@@ -26,7 +27,8 @@ def load_litellm() -> Any:
     collecting = gc.isenabled()
     gc.disable()  # the import makes a million objects and no garbage
     try:
-        import litellm
+        with lazy_openai_types():
+            import litellm
     finally:
         gc.freeze()  # nor should each later collection walk them
         if collecting:

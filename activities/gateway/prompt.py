@@ -17,6 +17,8 @@ class Prompt:
     tools: list[Message] = field(default_factory=list)
     callable_tools: bool = True
     response_schema: Message | None = None
+    local_temperature: float = 0
+    """For the local model, unless the operator has tuned it. Other models keep their provider's default."""
 
     @property
     def response_format(self) -> Message | None:
@@ -55,5 +57,5 @@ def litellm_options(route: Route, prompt: Prompt, *, responses_api: bool) -> dic
         options["num_ctx"] = route.context_tokens
         options["extra_body"] = {"truncate": False}  # refuse an overflow, rather than drop the oldest messages
     if route.provider == "local" and route.tuning.temperature is None:
-        options["temperature"] = 0
+        options["temperature"] = prompt.local_temperature
     return {name: value for name, value in options.items() if value is not None}

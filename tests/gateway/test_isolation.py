@@ -64,6 +64,16 @@ async def test_another_process_continues_each_wire_and_reaches_nothing_else(star
         assert all(text in json.dumps(continued.body) for text in issued)
 
 
+def test_openais_types_load_when_they_are_used(tmp_path):
+    code = """import sys, activities.gateway.lazy_types as lazy
+with lazy.lazy_openai_types():
+    import openai.types
+print('openai.types.video' in sys.modules)
+from openai.types import Video
+print(Video.__module__, hasattr(openai.types, 'Missing'))"""
+    assert python(tmp_path, SocketGuard(tmp_path / "refused"), "-c", code).stdout == "False\nopenai.types.video False\n"
+
+
 def test_no_dotenv_file_is_read(tmp_path):
     (tmp_path / ".env").write_text("OPENAI_API_KEY=from-the-file\n")
     code = "import os, activities.gateway.library as l; l.load_litellm(); print(os.getenv('OPENAI_API_KEY'))"

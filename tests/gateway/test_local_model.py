@@ -168,6 +168,7 @@ async def test_a_small_model_is_offered_the_named_tools_that_can_help_now(start,
     schemas = [request.body["format"] for request in mock.requests]
     offered = [[option["properties"]["tool"]["enum"][0] for option in s.get("anyOf", [s])] for s in schemas]
     assert offered == [["read"], ["read", "report"], ["report"], ["report"]]
+    assert [request.body["options"]["temperature"] for request in mock.requests] == [0, 0, 0.8, 0]
 
 
 async def test_the_gateway_knows_a_local_model_on_its_next_port(start, gateway):
