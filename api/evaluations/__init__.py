@@ -1,0 +1,1 @@
+"""Evaluations and schedules, as the routes start and read them."""

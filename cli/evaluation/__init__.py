@@ -1,0 +1,1 @@
+"""What `dbsleuth eval` and `dbsleuth schedule` are made of."""

@@ -1,0 +1,47 @@
+"""What an evaluation and a schedule share: patient effects, and a run as a child."""
+
+import asyncio
+import contextlib
+import hashlib
+from collections.abc import Callable
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.common import WorkflowIDReusePolicy
+from temporalio.exceptions import ChildWorkflowError, TemporalError, WorkflowAlreadyStartedError
+
+from agent.effects import Effect, Reply, Request
+from agent.spec import RunSpec
+from workflows.effects import plain_summary, start_effect
+from workflows.run import RunWorkflow
+
+TASK_TIMEOUT = timedelta(seconds=5)
+_PATIENCE_MS = 90 * 86_400_000
+"""A local stack may be stopped for weeks in the middle of an evaluation."""
+
+
+async def patiently(effect: Effect[Request, Reply], request: Request, summary: str) -> Reply:
+    return await asyncio.shield(start_effect(effect, request, summary, _PATIENCE_MS))
+
+
+async def run_as_child(spec: RunSpec, is_cancelled: Callable[[], bool]) -> None:
+    """Returns when the run has ended, however it did. Its record is read from Temporal, as any run's is."""
+    try:
+        child = await workflow.start_child_workflow(
+            RunWorkflow.run,
+            spec,
+            id=spec.run_id,
+            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+            parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
+            task_timeout=TASK_TIMEOUT,
+            memo={"owner": hashlib.sha256(spec.actor.session_id.encode()).hexdigest()[:32]},
+            static_summary=plain_summary(spec.objective),
+        )
+    except WorkflowAlreadyStartedError:  # after a Reset
+        return
+    await workflow.wait_condition(lambda: child.done() or is_cancelled())
+    if not child.done():
+        with contextlib.suppress(TemporalError):
+            await child.signal(RunWorkflow.cancel)
+    with contextlib.suppress(ChildWorkflowError):
+        await child
