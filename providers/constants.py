@@ -86,12 +86,11 @@ class _Reader:
         if isinstance(query, exp.Except) or len(left) != len(right):
             return left
         # One invented row spoils a column of a union, unless it is only a filler or a caption such as 'Total'.
-        invented = [False] * len(left)
-        for arm in (query.left.unnest(), query.right.unnest()) if isinstance(query, exp.Union) else ():
-            for at, item in enumerate(arm.selects if len(arm.selects) == len(left) else ()):
-                is_fixed = (left if arm is query.left.unnest() else right)[at][1]
-                invented[at] |= is_fixed and not _is_filler(item)
-        return [(name, (a and b) or bad) for (name, a), (_, b), bad in zip(left, right, invented, strict=True)]
+        combined = []
+        for at, ((name, a), (_, b)) in enumerate(zip(left, right, strict=True)):
+            arms = ((query.left, a), (query.right, b)) if isinstance(query, exp.Union) else ()
+            combined.append((name, (a and b) or any(fixed and not _only_fills(arm, at) for arm, fixed in arms)))
+        return combined
 
     def _selected(self, select: "exp.Select", ctes: dict[str, _Outputs], outer: dict[str, _Outputs]) -> _Outputs:
         from sqlglot import exp
@@ -129,7 +128,7 @@ class _Reader:
         if isinstance(node, exp.Sub) and node.left == node.right:
             return True
         if isinstance(node, exp.Case):
-            results = {node.args.get("default"), *(branch.args["true"] for branch in node.args["ifs"])} - {None}
+            results = set(filter(None, (node.args.get("default"), *(case.args["true"] for case in node.args["ifs"]))))
             if len(results) == 1:
                 return fixed(results.pop())
         if isinstance(node, exp.Coalesce) and node.this.is_number:
@@ -166,9 +165,14 @@ def _is_zero(node: "exp.Expr") -> bool:
     return node.unnest().is_number and not node.unnest().to_py()
 
 
-def _is_filler(item: "exp.Expr") -> bool:
+def _only_fills(arm: "exp.Expr", position: int) -> bool:
     from sqlglot import exp
 
-    value = item.unalias()
+    arm = arm.unnest()
+    if isinstance(arm, exp.SetOperation):
+        return _only_fills(arm.left, position) and _only_fills(arm.right, position)
+    if not isinstance(arm, exp.Select) or position >= len(arm.expressions):
+        return False
+    value = arm.expressions[position].unalias()
     value = value.this if isinstance(value, exp.Cast) else value
     return isinstance(value, exp.Null) or _is_zero(value) or (value.is_string and not re.search(r"\d", value.name))

@@ -8,14 +8,13 @@ from decimal import localcontext
 
 from agent.figures import wording
 from agent.figures.amounts import Mention
+from agent.figures.claim import Claim
 from agent.figures.context import Context
 from agent.figures.derivations import Operand, derivation, row_count
 from agent.figures.evidence import Evidence
 from agent.figures.mentions import mentions
-from agent.figures.claim import Claim
 from agent.figures.subjects import Subjects
 from agent.figures.types import Cited, Figure
-
 
 _SOME_OF = re.compile(r"(?i)(?:^|[.:] |\b(?:there \w+|the|all|among|across|(?:out|\d+|one|most) of) )$")
 _COUNTED = re.compile(r"(?i)\b(?:number|count|total|answer|many|found|returned|only|has|have)\b[^,;.]*$")

@@ -111,8 +111,9 @@ def _role(mention: Mention, lead: str) -> Role:
         return "ratio"
     if _BARE_COUNT.search(lead) and re.match(r" \w+(?: in total)?\.?$", mention.after):
         return "count"
-    tails = (role for role, pattern in _TAIL_PATTERNS if pattern.match(mention.after))
-    role = next(tails, "") or next((role for role, pattern in _LEAD_PATTERNS if pattern.search(lead)), "")
+    roles = [role for role, pattern in _TAIL_PATTERNS if pattern.match(mention.after)]
+    roles += [role for role, pattern in _LEAD_PATTERNS if pattern.search(lead)]
+    role: Role = roles[0] if roles else ""
     is_qualified = re.match(r"(?: \w+)? (?:in|for|at|on|among|when|per)\b", mention.after)  # it is about some rows only
     if (role == "share" and not mention.is_percent) or (role in ("sum", "mean", "highest", "lowest") and is_qualified):
         return ""

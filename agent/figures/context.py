@@ -18,6 +18,8 @@ _CONDITION = re.compile(
     re.IGNORECASE,
 )
 _OPENS_CONDITION = re.compile(r"-\w|–\d| (?:to|or) \S*\d| (?:threshold|limit|mark|target|cut-?off|\w+ ago)\b")
+_ASSERTING = re.compile(r"\b(?:ha(?:s|ve|d)|holds?|contains?|sold|made|spent|found|\w{3,}ed) $")
+_RELATIVE = re.compile(r"\b(?:whose|where|when|which|that|who|whether|if|not|never)\b|n't\b")
 _SMALL_UNITS = {"time": ("ms", "s", "min", "h", "d"), "size": ("bytes", "kb", "mb")}
 _OBJECTIVE_CHARS = 8_000
 
@@ -74,7 +76,8 @@ def _givens_of(asked: Sequence[Mention]) -> Iterator[Given]:
             if mention.is_rank and amount.unit is None and not mention.is_year:
                 yield Given(amount.value, "limit", mention.neighbours)
             else:
-                yield Given(amount.value, "bound" if mention.is_bound else "exact", mention.noun or mention.neighbours)
+                about = mention.noun or mention.neighbours
+                yield Given(amount.value, "bound" if mention.is_bound else "exact", about, is_asked=True)
 
 
 def _spellings(mention: Mention) -> Iterator[Decimal]:
@@ -100,11 +103,17 @@ def _restates(mention: Mention, given: Given) -> bool:
         return True
     if _CONDITION.search(mention.before) or _OPENS_CONDITION.match(mention.after):
         return not mention.before.lower().endswith("exactly ") or given.role == "exact"
+    if re.search(r"\b(?:threshold|limit|cut-?off|target|goal|budget|quota) (?:of )?$", mention.before):
+        return True
     if given.role == "bound":
-        return bool(re.search(r"\b(?:threshold|limit|minimum|maximum|cut-?off|target) (?:of )?$", mention.before))
+        return bool(re.search(r"\b(?:minimum|maximum) (?:of )?$", mention.before))
+    if given.is_asked and _ASSERTING.search(mention.before) and not _RELATIVE.search(mention.before):
+        return False
+    if "count" in given.about and mention.names_things:  # HAVING count(*) = 3
+        return True
     is_name = re.search(r"\w [A-Z]\w* $|^[A-Z]\w* $|[\"'“‘]$", mention.before) and not mention.counts_things
     is_answer = re.search(r"(?:\b(?:is|are|was|were)|:) $", mention.before) and re.match(r"\.?$|\. ", mention.after)
-    if is_answer and not re.search(r"\b(?:whose|where|when|which|that|who)\b", mention.before):
+    if is_answer and not _RELATIVE.search(mention.before):
         return False
     # `customer_id = 1` explains "customer 1", and not "1 customer".
     return bool(

@@ -1,4 +1,4 @@
-"""What a reader could work out from the rows. Each derivation needs its cue in the claim, to keep chance matches rare."""
+"""What a reader could work out from the rows. A derivation needs its cue in the claim, so chance matches are rare."""
 
 import re
 from collections import Counter
@@ -9,8 +9,8 @@ from statistics import median
 
 from agent.figures import wording
 from agent.figures.amounts import Mention
-from agent.figures.evidence import Evidence, Series
 from agent.figures.claim import Claim
+from agent.figures.evidence import Evidence, Series
 from agent.figures.subjects import Subjects
 from agent.figures.units import HUNDRED, Kind
 
@@ -54,6 +54,8 @@ def _candidates(
     mention: Mention, claim: Claim, sources: Sequence[Subjects], quoted: Sequence[Operand]
 ) -> Iterator[Candidate]:
     role = claim.sense(mention).role
+    lone = [_measures(source.evidence) for source in sources if len(source.evidence.rows) == 1]
+    wholes = [columns[0].total for columns in lone if len(columns) == 1 and columns[0].total]
     for source in sources if role not in ("difference", "ratio", "highest", "lowest") else ():
         rows = len(source.evidence.rows)
         for count, basis in _counts(mention, source):
@@ -63,7 +65,7 @@ def _candidates(
                 yield Decimal(count), _COUNT, basis
         columns = [series for series in source.columns_for(mention, as_cell=False) if series.is_measure][:_COLUMNS]
         for series in columns if rows > 1 else ():
-            yield from _over_rows(mention, source, series)
+            yield from _over_rows(mention, source, series, wholes)
     for first, second in dict.fromkeys(_pairs(mention, sources, quoted)) if role not in ("highest", "lowest") else ():
         if first[1] is not second[1] or role not in ("sum", "mean", "count"):
             yield from _between(mention, claim, first, second)
@@ -93,6 +95,8 @@ def _counts(mention: Mention, source: Subjects) -> Iterator[tuple[int, str]]:
             yield len(set(cells) - {None}), "a column's distinct values"
         if None in cells and source.claim.says(mention, _MISSING):
             yield cells.count(None), "the rows without a value"
+        elif None in cells and name and name <= wording.stems(source.claim.sentence(mention)):
+            yield len(cells) - cells.count(None), "the rows with a value"
     measured = wording.stems(" ".join(series.field for series in _measures(evidence)))
     if evidence.statement.aggregates and mention.noun & measured:
         return  # "3 orders" is about the column of orders, not about rows
@@ -107,13 +111,14 @@ def _counts(mention: Mention, source: Subjects) -> Iterator[tuple[int, str]]:
                 yield count, "the rows that meet a stated condition"
 
 
-def _over_rows(mention: Mention, source: Subjects, series: Series) -> Iterator[Candidate]:
+def _over_rows(mention: Mention, source: Subjects, series: Series, wholes: Sequence[Decimal]) -> Iterator[Candidate]:
+    """`wholes` are the other results that are a single number, which a share may be taken of."""
     claim, values = source.claim, series.values
     labels = source.named(mention)[:_OPERANDS]
     groups = [label.rows for label in labels]
     if len(groups) > 1:
         groups += [frozenset().union(*groups)]
-    parts = [sum((values.get(row, 0) for row in rows), Decimal(0)) for rows in dict.fromkeys(groups)]
+    parts = [sum((values[row] for row in rows if row in values), Decimal(0)) for rows in dict.fromkeys(groups)]
     sizes = [len(rows) for rows in dict.fromkeys(groups)]
     running = list(accumulate(values.values()))
     for other in claim.mentions:
@@ -123,6 +128,9 @@ def _over_rows(mention: Mention, source: Subjects, series: Series) -> Iterator[C
     if role == "mean":
         yield series.total / len(values), series.kind, "a column's mean"
         return
+    if mention.is_percent:
+        shares = (part / whole for whole in wholes for part in (*parts, series.total))
+        yield from ((share, _FRACTION, "a share of another result") for share in shares)
     if mention.is_percent and series.total:
         quoted = (value for other in claim.mentions[:20] for value in values.values() if other.equals(value))
         for part in dict.fromkeys((*parts, *quoted)) or (running[0], series.extremes[1]):

@@ -21,7 +21,8 @@ _SUFFIX = re.compile(r"([ \u00a0\u202f-]?)(per cent\b|por ciento\b|[%％×]|[a-z
 _LIST_MARK = re.compile(r"(?:^|(?<=[\n:;,.)] )|(?<=\n)|(?<=and ))[ *]*\(?(\d\d?)[.)](?=\s+\D)")
 _NO_FIGURE = re.compile(
     r"\[\^?\d\d?(?:, ?\d\d?)*\]|\b(?:step|query|statement) #?\d\d?\b(?! ?%|[.,]\d)|\bper 10[0,]*\b(?!\.\d)"
-    r"|\b\d+(?:st|nd|rd|th)\b|\b\d{3}0'?s\b|\b24/7\b|\b1:(?:1|n|m|many)\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
+    r"|\b\d+(?:st|nd|rd|th)\b|\b\d{3}0'?s\b|\b24/7\b|\b1:(?:1|n|m|many)\b"
+    r"|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
     r"|\b(?:the|these|those) two\b|\b\w+[- ](?:thirds?|fifths?|tenths?|quarters of)\b",
     re.IGNORECASE,
 )

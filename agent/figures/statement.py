@@ -29,6 +29,8 @@ class Given:
     role: Literal["exact", "bound", "limit"]
     about: frozenset[str] = frozenset()
     """The stems of the words it stands next to."""
+    is_asked: bool = False
+    """It comes from the question, so no statement has confirmed it."""
 
 
 @dataclass

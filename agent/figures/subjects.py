@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -136,7 +135,7 @@ def _labels(claim: str, evidence: Evidence) -> list[Label]:
                 if 1 < len(text) <= _LABEL_CHARS or re.fullmatch("[B-HJ-Z]", text):
                     rows_of[text].add(at)
                     position_of.setdefault(text, position)
-    labels = []
+    labels: list[Label] = []
     for text, rows in rows_of.items():
         if text.lower() in lowered and _is_name(text) and len(labels) < _LABELS:
             needle, haystack = (text, claim) if len(text) <= 3 else (text.lower(), lowered)

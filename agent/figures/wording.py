@@ -13,10 +13,11 @@ def any_of(alternatives: str) -> re.Pattern[str]:
 
 _ABOVE = r"(?:(?:more|greater|higher|larger|bigger|longer|older|heavier|later)(?: \w+){0,2}? than|above|over)"
 _BELOW = r"(?:(?:less|fewer|lower|smaller|shorter|younger|lighter|cheaper|earlier)(?: \w+){0,2}? than|below|under)"
+_UP_TO = r"(?<!add )(?<!adds )(?<!added )(?<!sum )(?<!sums )\bup to"
 _HEDGES_BEFORE: tuple[tuple[Hedge, str], ...] = (
     (
         "at most",
-        rf"\bnot? {_ABOVE}|\bat most|(?<!add )(?<!adds )(?<!added )(?<!sum )(?<!sums )\bup to|\bat or below|\b{_BELOW} or equal to|<=|≤",
+        rf"\bnot? {_ABOVE}|\bat most|{_UP_TO}|\bat or below|\b{_BELOW} or equal to|<=|≤",
     ),
     ("at least", rf"\bnot? {_BELOW}|\bat least|\bat or above|\b{_ABOVE} or equal to|>=|≥"),
     ("nearly", r"\b(?:nearly|almost|(?:just|slightly) (?:under|below|shy of|short of)|fast|presque|casi)"),

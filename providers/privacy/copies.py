@@ -1,4 +1,4 @@
-"""Follows a policy to the places that hold the same values: generated columns, foreign keys, heirs and search indexes."""
+"""Follows a policy to what holds the same values: generated columns, foreign keys, heirs and search indexes."""
 
 import re
 from collections.abc import Iterator, Sequence

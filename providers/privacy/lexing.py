@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from providers.privacy.engines import TRAITS
 from providers.privacy.names import fold, name_of
@@ -42,7 +42,10 @@ def parse(sql: str, engine: str) -> Parsed:
     if len(trees) != 1 or not isinstance(trees[0], exp.Query | exp.Values):
         raise unclear("only a single SELECT can be traced")
     placed = {node.meta.get("start") for node in trees[0].find_all(exp.Identifier)}
-    unplaced = (name_of(token.text, engine).key for token in _words(sql, tokens, engine) if token.start not in placed)
+    # To a parser that lacks the keyword, `DISTINCTROW email` is a column and its alias.
+    after_words = (node for node in trees[0].find_all(exp.Alias) if isinstance(node.this, exp.Column))
+    sure = placed - {node.args["alias"].meta.get("start") for node in after_words if not node.this.table}
+    unplaced = (name_of(token.text, engine).key for token in _words(sql, tokens, engine) if token.start not in sure)
     return Parsed(trees[0], frozenset(_calls(sql, tokens, placed, trees[0], engine)), frozenset(unplaced))
 
 

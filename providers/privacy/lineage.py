@@ -9,7 +9,7 @@ from providers.errors import Refused
 from providers.privacy.expressions import EVERY_COLUMN, Ctes, is_simple_name
 from providers.privacy.names import Name
 from providers.privacy.refusals import MASKED, revealed, sorted_by, unclear
-from providers.privacy.relations import PLAIN, Field, Relation, Stored, Value, World, either, first_mask
+from providers.privacy.relations import PLAIN, Field, Relation, Stored, Value, World, either
 from providers.privacy.scopes import Scope, Source
 from providers.privacy.sources import Sources
 
@@ -20,7 +20,7 @@ _ORDER_BLIND = (exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max)
 
 class Tracer(Sources):
     def __init__(self, world: World, partners: Mapping[Stored, str], home: Name | None = None) -> None:
-        """With `home`, the query is a view's, whose owner may compute columns from masked ones. Those are masked too."""
+        """With `home`, the query is a view's, which may compute columns from masked ones. Those are masked too."""
         super().__init__(world, partners)
         self.home, self.masked_names = home, {}
 

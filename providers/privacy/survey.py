@@ -1,4 +1,4 @@
-"""Applies a policy to a catalog: which tables remain, and which of their columns are masked. Runs in a child process."""
+"""Applies a policy to a catalog: which tables remain, and which columns are masked. Runs in a child process."""
 
 import re
 from collections import Counter, defaultdict

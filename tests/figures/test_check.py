@@ -124,6 +124,8 @@ def test_a_number_in_the_objective_is_context_and_never_the_finding():
     assert flagged("There are 500 customers.", count, objective="Are there 500 customers?") == ["500"]
     figures = check_figures("There are 59 customers, not 500.", [count], "Are there 500 customers?")
     assert [(figure.text, figure.status) for figure in figures] == [("59", "found")]
+    assert flagged("We have 500 customers.", count, objective="Do we have 500 customers?") == ["500"]
+    assert not flagged("59 is short of the goal of 500.", count, objective="Do we have 500 customers?")
     assert flagged("There are more than 500.", count, objective="Are there more than 500?") == ["500"]
     assert not flagged("There are more than 20.", count, objective="Are there more than 20?")
 

@@ -15,6 +15,7 @@ CASES = [
     ("SELECT sum(a), count(*) FROM (VALUES (40), (2)) v(a)", 2, {0, 1}),
     ("SELECT 7, *, 8 FROM t", 6, {0, 5}),
     ("SELECT count(*) FROM t UNION ALL SELECT 42", 1, {0}),
+    ("SELECT 42 UNION ALL SELECT n FROM t UNION ALL SELECT n FROM u", 1, {0}),
     ("SELECT city, n FROM t UNION ALL SELECT 'Total', 0 UNION ALL SELECT 'None', NULL", 2, set()),
     ("SELECT 'a', count(*) FROM a UNION ALL SELECT 'b', count(*) FROM b", 2, {0}),
     ("SELECT (SELECT count(*) FROM a) - 1, EXISTS (SELECT 1 FROM a), pg_database_size('shop')", 3, set()),

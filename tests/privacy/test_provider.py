@@ -1,3 +1,4 @@
+import contextlib
 import sqlite3
 
 import pytest
@@ -138,11 +139,12 @@ COPIES = {
         CREATE TYPE mood AS ENUM ('canary');
         CREATE TABLE visit (id integer, note mood) PARTITION BY LIST (note);
         CREATE TABLE visit_canary PARTITION OF visit FOR VALUES IN ('canary');
-        CREATE SCHEMA other; CREATE VIEW other.signup AS SELECT email AS plan FROM public.person;""",
+        CREATE SCHEMA other; GRANT USAGE ON SCHEMA other TO PUBLIC;
+        CREATE VIEW other.signup AS SELECT email AS plan FROM public.person;""",
         ("visit.note",),
-        """SELECT peek(1); SELECT s.tag FROM signup s; SELECT p FROM peeking; SELECT e FROM kept; SELECT email FROM heir;
+        """SELECT peek(1); SELECT s.tag FROM signup s; SELECT p FROM peeking; SELECT e FROM kept;
         SELECT id FROM visit_canary; SELECT tableoid FROM visit; SELECT enum_range(NULL::mood); SELECT ### 1;
-        SELECT plan FROM other.signup""",
+        SELECT email FROM heir; SELECT plan FROM other.signup""",
     ),
     "sqlite": (
         """
@@ -152,7 +154,7 @@ COPIES = {
         CREATE TABLE card (number INTEGER PRIMARY KEY, kind); CREATE TABLE charge (card REFERENCES card);""",
         ("note.body", "card.number"),
         """SELECT * FROM search; SELECT * FROM note_content; SELECT * FROM terms; SELECT title FROM note('canary');
-        SELECT title FROM note WHERE note MATCH 'canary'; SELECT highlight(note, 1, '', '') FROM note n;
+        SELECT title FROM note WHERE note MATCH 'canary'; SELECT highlight(note, 1, '', '') FROM note AS n;
         SELECT rowid FROM card; SELECT card FROM charge; SELECT * FROM dbstat""",
     ),
     "duckdb": (
@@ -161,7 +163,7 @@ COPIES = {
         CREATE TABLE visit (mood ENUM('canary'), home STRUCT(street text));""",
         ("visit.mood", "visit.home"),
         """SELECT peek(); FROM people(); SELECT home.street FROM visit; SELECT v.home.street FROM visit v;
-        SELECT home.* FROM visit; SELECT (SELECT home.plan FROM visit) FROM signup home""",
+        SELECT home.* FROM visit; SELECT (SELECT home.street FROM visit) FROM (SELECT 1 AS street) home""",
     ),
     "mysql": (
         """
@@ -179,6 +181,8 @@ async def test_other_routes_to_the_same_values_are_closed(engine, guarded):
     script, masks, statements = COPIES[engine]
     bare, provider = guarded(shop(engine, script)), guarded(shop(engine, script), mask=("person.email", *masks))
     for sql in statements.split(";"):
+        with contextlib.suppress(Refused):  # raises if the statement is merely invalid
+            await bare.read(sql, LIMITS)
         await refusal(provider.read(sql, LIMITS))
     assert (await provider.read("SELECT count(*) FROM signup", LIMITS)).rows == ((3,),)
     assert engine == "sqlite" or "canary" in repr(await bare.catalog(LIMITS))

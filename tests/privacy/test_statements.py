@@ -24,7 +24,7 @@ SELECT count(*) FROM (SELECT DISTINCT email FROM person) d
 SELECT count(*) FROM (SELECT email FROM person EXCEPT SELECT email FROM signup) d
 WITH p AS (SELECT * FROM person) SELECT city, count(email) FROM p GROUP BY city ORDER BY city
 WITH p AS (SELECT email AS e FROM person) SELECT count(*) FROM p JOIN signup s ON s.email = p.e
-WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3) SELECT city FROM n JOIN person ON id = i ORDER BY i
+WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i+1 FROM n WHERE i < 2) SELECT city FROM n, person WHERE id = i
 SELECT city, count(address) FROM everyone GROUP BY city ORDER BY 1
 SELECT plan FROM member ORDER BY 1
 SELECT s.* FROM signup s WHERE s.id = 3 AND s.id IN (SELECT id FROM person)
@@ -131,6 +131,8 @@ SELECT (SELECT p.to_json FROM person p LIMIT 1) FROM (SELECT 1 AS to_json) p
 SELECT p FROM (SELECT email, 1 AS "P" FROM person) p
 SELECT email(p) FROM person p
 SELECT email::integer FROM person
+SELECT @ salary FROM person
+SELECT @salary FROM person
 SELECT date_trunc(email, now()) FROM person
 SELECT date_part(email, now()) FROM person
 SELECT b FROM person p(a, b)
@@ -185,6 +187,8 @@ SELECT p.id FROM person p ASOF JOIN signup s USING (email)
 SELECT p.id FROM person p JOIN (SELECT * REPLACE ('a-canary@x.org' AS email) FROM signup) s ON s.email = p.email""",
     "mysql": """
 SELECT `email` FROM person
+SELECT DISTINCTROW email FROM person
+SELECT SQL_CACHE email FROM person
 SELECT id /*!, email */ FROM person
 SELECT id /*M!, email */ FROM person
 SELECT id --salary FROM person
