@@ -32,7 +32,8 @@ _NAME = re.compile(
 )
 _CODE = re.compile(r"(?<![\d.,])(?:\d+(?:-\d+){2,}|\d+(?:\.\d{1,3}){3,}|\d+\.\d\d?\.\d+)(?!\d)")
 _COUNTED_ONE = re.compile(
-    r"(?:^|[.:;] |\b(?:there(?:'s| is| was| are)|(?<!the )only|exactly|just|has|have|had|with|than|least|is|contains) )$",
+    r"(?:^|[.:;] |\b(?:there(?:'s| is| was| are)|(?<!the )only|exactly|just"
+    r"|has|have|had|with|than|least|is|contains) )$",
     re.IGNORECASE,
 )
 _RANGE = re.compile(r" ?(?:[-–—]|to|and) ?")
