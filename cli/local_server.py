@@ -11,15 +11,12 @@ from pathlib import Path
 from cli.children import DBSLEUTH, names_a_temporal
 from cli.client import Client
 from cli.data_folder import Announcement, DataFolder, model_digest
+from cli.model_advice import model_problem
 from cli.options import say
 from runtime.errors import SetupError
 from runtime.files import prepare_data_folder
 from runtime.settings import Settings
 
-NO_MODEL = (
-    "No model is configured; set LLM_PROVIDER, LLM_MODEL and LLM_API_KEY, or add --local to download a small one "
-    "(`dbsleuth checkup` needs none)."
-)
 _TICK_S = 0.02
 _STARTUP_S = 300
 _LEAVING_S = 40
@@ -82,8 +79,8 @@ class LocalServer:
                 if found := self._folder.announced():
                     return found
                 time.sleep(_TICK_S)
-            if self.needs_model and not self.settings.llm.configured:
-                raise SetupError(NO_MODEL)
+            if self.needs_model and (problem := model_problem(self.settings.llm)):
+                raise SetupError(problem)
             self.before_start()
             self._download()
             return self._spawned()
@@ -157,4 +154,4 @@ def _why_not_started(log: Path, offset: int) -> str:
     plain = [line for line in lines if line.strip() and not line.startswith("{")]
     if not plain or any(line.startswith("Traceback") for line in plain):
         return f"The local server did not start; see {log}, and run `dbsleuth doctor`."
-    return f"The local server did not start: {plain[-1]} Its log is {log}."
+    return f"The local server did not start: {' '.join(plain[-2:])} Its log is {log}."

@@ -1,28 +1,77 @@
 """The `dbsleuth` command."""
 
+import io
 import sys
 
 import click
 
-from cli.commands import evaluating, mcp, operating, servers
+from cli.commands import asking, evaluating, evidence, mcp, operating, runs, servers, setting_up
 from cli.options import say
+from cli.text import without_password
 from runtime.errors import SetupError
+
+_SECTIONS = {
+    "Ask": asking.COMMANDS,
+    "Runs": (*runs.COMMANDS, *evidence.COMMANDS),
+    "Set up": setting_up.COMMANDS,
+    "Serve": (servers.serve, servers.api, servers.worker, *mcp.COMMANDS),
+    "Operate": (*evaluating.COMMANDS, *operating.COMMANDS),
+}
+_USAGE_ERROR, _FAILED, _INTERRUPTED = 2, 3, 130
+
+
+class _Sectioned(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for title, commands in _SECTIONS.items():
+            if rows := [(f"{c.name:<{width}}", c.get_short_help_str(200)) for c in commands if not c.hidden]:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
 
 
 @click.group(
-    commands=[servers.serve, servers.api, servers.worker, *mcp.COMMANDS, *evaluating.COMMANDS, *operating.COMMANDS]
+    cls=_Sectioned,
+    commands=[command for commands in _SECTIONS.values() for command in commands],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="dbsleuth")
 def dbsleuth() -> None:
-    """Ask a database a question in plain words, and get a cited answer. It only ever reads."""
+    """Ask a database a question in plain words, and get a cited answer. It only ever reads.
+
+    \b
+      dbsleuth checkup shop.sqlite
+      dbsleuth ask shop.sqlite "Which country orders most?"
+    """
 
 
 def main() -> None:
+    """A command's return value is its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        dbsleuth(prog_name="dbsleuth")
+        code = dbsleuth(prog_name="dbsleuth", standalone_mode=False)
     except SetupError as error:
         say(str(error))
-        sys.exit(2)
+        code = _USAGE_ERROR
+    except click.ClickException as error:
+        shown = io.StringIO()
+        error.show(shown)
+        # A usage error quotes what was typed, which may be a URL with its password.
+        say("\n".join(map(without_password, shown.getvalue().splitlines())))
+        code = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        code = _INTERRUPTED
+    except Exception as error:  # uncaught, it would exit as "unanswered", and its text could quote a row or a key
+        code = _FAILED
+        _report(error)
+    sys.exit(code if isinstance(code, int) else 0)
+
+
+def _report(error: Exception) -> None:
+    import traceback
+
+    say("".join(["Traceback (most recent call last):\n", *traceback.format_tb(error.__traceback__)]).rstrip())
+    say(f"dbsleuth met a fault of its own ({type(error).__name__}); please report it with the lines above.")
 
 
 if __name__ == "__main__":

@@ -1,14 +1,18 @@
 """What several commands share."""
 
+import contextlib
 import functools
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from cli.text import inert
+from runtime.errors import SetupError
 
 config_option = click.option(
     "--config",
@@ -19,6 +23,26 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 local_option = click.option(
     "--local", is_flag=True, help="Use a small open model on this machine. It needs no key, and is downloaded once."
 )
+full_option = click.option("--full", is_flag=True, help="Show every row of the evidence, whole.")
+
+
+def _checked_run(context: click.Context, parameter: click.Parameter, typed: str) -> str:
+    if not context.resilient_parsing and not re.fullmatch(r"last|arun_[A-Za-z0-9]{1,64}", typed):
+        raise SetupError("RUN is a run's id, which starts with arun_, or `last`; `dbsleuth runs` lists yours.")
+    return typed
+
+
+run_argument = click.argument("run", callback=_checked_run)
+
+
+def complete_database(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
+    """The configured ids that fit, else the shell's own file names."""
+    from runtime.configuration import load_settings
+
+    ids: list[str] = []
+    with contextlib.suppress(SetupError):
+        ids = [name for name in load_settings(context.params.get("config")).connections if name.startswith(typed)]
+    return [CompletionItem(name) for name in ids] or [CompletionItem(typed, type="file")]
 
 
 @dataclass(frozen=True)

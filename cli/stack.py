@@ -25,8 +25,12 @@ from runtime.settings import Settings
 if TYPE_CHECKING:
     from api.services import Services
 
+NO_TEMPORAL = (
+    "Temporal does not answer; check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE, or unset them for the built-in one."
+)
 SETUP_EXIT_CODE = 2
 _STARTUP_S = 120
+_OUTAGE_S = 3
 _HANDOVER_S = 600
 _TICK_S = 0.05
 
@@ -79,7 +83,7 @@ def serve(
 
         async def run() -> None:
             async with open_services(settings, variables, folder.token()) as services:
-                await _wait_until_ready(services, children, is_embedded=is_embedded)
+                await _wait_until_ready(services, children, is_embedded=is_embedded, on_demand=on_demand)
                 folder.announce(announcement)
                 if not on_demand:
                     _greet(settings, announcement.url, folder, say)
@@ -109,7 +113,7 @@ def _sole_server(folder: DataFolder, say: Callable[[str], None]) -> Iterator[Non
     raise SetupError(f"Another dbsleuth process holds {folder.path}; end it, or set DBSLEUTH_DATA_DIR.")
 
 
-async def _wait_until_ready(services: "Services", children: list[Child], *, is_embedded: bool) -> None:
+async def _wait_until_ready(services: "Services", children: list[Child], *, is_embedded: bool, on_demand: bool) -> None:
     from temporalio.service import RPCError
 
     from cli.api_server import warn_of_short_retention
@@ -118,16 +122,22 @@ async def _wait_until_ready(services: "Services", children: list[Child], *, is_e
     client, settings = services.client, services.settings
     if not is_embedded:
         await warn_of_short_retention(services)
-        return
-    deadline = time.monotonic() + _STARTUP_S
+        if not on_demand:  # a standing server outlasts an outage, and says so at /config meanwhile
+            return
+    began = time.monotonic()
     while True:
         for child in children:
-            if child.process.poll() is not None or time.monotonic() > deadline:
-                raise SetupError(f"{child.name} did not start; see above, and {settings.data_dir / 'temporal.log'}.")
-        with contextlib.suppress(RPCError, RuntimeError):
+            if child.process.poll() is not None or time.monotonic() - began > _STARTUP_S:
+                see = f"; see {settings.data_dir / 'temporal.log'}" if is_embedded and child is children[0] else ""
+                raise SetupError(f"{child.name} did not start{see}.")
+        try:
             if await has_worker(client, settings):
-                await keep_histories(client, settings, is_ours=True)
+                if is_embedded:
+                    await keep_histories(client, settings, is_ours=True)
                 return
+        except (RPCError, RuntimeError):
+            if not is_embedded and time.monotonic() - began > _OUTAGE_S:
+                raise SetupError(NO_TEMPORAL) from None
         await asyncio.sleep(_TICK_S)
 
 

@@ -1,0 +1,97 @@
+"""The commands that start a run."""
+
+import sys
+
+import click
+
+from cli.options import Where, complete_database, full_option, json_option, local_option, server_options
+
+WORKFLOWS = ("investigation", "query-optimization", "database-assessment", "operations", "data-analysis")
+TIERS = ("fast", "balanced", "deep")
+_STDIN_CHARS = 100_000
+
+_database_argument = click.argument("database", shell_complete=complete_database)
+_privileged_option = click.option(
+    "--allow-privileged", is_flag=True, help="Accept a login that could do more than read. dbsleuth still only reads."
+)
+
+
+@click.command()
+@_database_argument
+@click.argument("question", nargs=-1, metavar="[QUESTION]")
+@click.option("--plan", is_flag=True, help="Draft a statement from the schema, and run nothing.")
+@click.option(
+    "--workflow",
+    type=click.Choice(WORKFLOWS),
+    metavar="NAME",
+    help=f"One of {', '.join(WORKFLOWS)}. Default: chosen from the question.",
+)
+@click.option("--tier", type=click.Choice(TIERS), help="A smaller budget, and that tier's model.")
+@click.option("--follow-up", metavar="RUN", help="Go on from that run's conversation: its id, or `last`.")
+@local_option
+@_privileged_option
+@full_option
+@json_option
+@server_options
+def ask(
+    where: Where,
+    database: str,
+    question: tuple[str, ...],
+    plan: bool,
+    workflow: str | None,
+    tier: str | None,
+    follow_up: str | None,
+    allow_privileged: bool,
+    full: bool,
+    as_json: bool,
+) -> int:
+    """Ask a database a question, and get a cited answer.
+
+    DATABASE is a configured id, a URL or the path of a file. With no QUESTION this is a conversation; a QUESTION of -
+    is read from standard input.
+
+    \b
+      dbsleuth ask shop.sqlite "Which country orders most?"
+      dbsleuth ask postgresql://reader@localhost/shop "Who is blocked?"
+
+    Exit codes: 0 answered, 1 unanswered, 2 usage or set-up error, 3 failed, 130 cancelled.
+    """
+    from cli.asking import Asker, checked_question
+    from cli.databases import open_database
+    from cli.outcomes import run_id_of
+    from cli.text import without_password
+
+    text = sys.stdin.read(_STDIN_CHARS) if question == ("-",) else " ".join(question)
+    if len(question) == 1 and "://" in text and " " not in text and without_password(text) != text:
+        raise click.UsageError("The database comes first, and then the question.")
+    asked = checked_question(text) if question else None
+    with open_database(where, database, needs_model=True, allow_privileged=allow_privileged) as (client, connection):
+        asker = Asker(client, connection, plan, workflow, tier, as_json, full)
+        asker.require_model()
+        previous_id = run_id_of(client, follow_up) if follow_up else None
+        return asker.ask(asked, previous_id).exit_code if asked else asker.converse(previous_id)
+
+
+@click.command()
+@_database_argument
+@_privileged_option
+@full_option
+@json_option
+@server_options
+def checkup(where: Where, database: str, allow_privileged: bool, full: bool, as_json: bool) -> int:
+    """Find what is wrong with a database. It needs no model.
+
+    Reports unindexed foreign keys, unused and duplicate indexes, dead rows, blocked sessions, mostly-null columns and
+    suspected personal data, each with its evidence. DATABASE is a configured id, a URL or the path of a file.
+    """
+    from cli.databases import open_database
+    from cli.following import present, run_to_end
+    from cli.views.progress import Progress
+
+    with open_database(where, database, needs_model=False, allow_privileged=allow_privileged) as (client, connection):
+        with Progress() as progress:
+            run_id = run_to_end(client, "/checkups", {"connectionId": connection["id"]}, progress)
+        return present(client, run_id, as_json=as_json, full=full).exit_code
+
+
+COMMANDS = (ask, checkup)

@@ -1,0 +1,158 @@
+"""From what a person typed as DATABASE to a connection that the server has checked."""
+
+import contextlib
+import difflib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from cli.client import LOOPBACK, Client, Json, ServerError
+from cli.data_folder import DataFolder
+from cli.options import Where
+from cli.session import connect, remote_client, settings_of
+from cli.text import without_password
+from providers import registry
+from providers.errors import Unreachable
+from providers.urls import parse_server, scheme_of
+from runtime.errors import SetupError
+from runtime.settings import ConnectionSettings, Settings
+
+_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_LONGEST_CHARS = 4_000
+
+
+@contextlib.contextmanager
+def open_database(
+    where: Where, database: str, *, needs_model: bool, allow_privileged: bool = False
+) -> Iterator[tuple[Client, Json]]:
+    """The client and the connection's description. Whatever is wrong with the database is raised before this yields."""
+    if client := remote_client(where):
+        if allow_privileged:
+            raise SetupError("A server's connections are its administrator's to set; leave out --allow-privileged.")
+        yield client, _checked(client, servers_own(client, database))
+        return
+    settings = settings_of(where)
+    is_foreign_id = _ID.fullmatch(database) and database not in settings.connections and not Path(database).exists()
+    if is_foreign_id and settings.data_dir.is_dir() and DataFolder(settings.data_dir).announced():
+        with connect(where, needs_model=needs_model) as client:
+            yield client, _checked(client, servers_own(client, database))
+        return
+    name, connection = resolve(database, settings, allow_privileged=allow_privileged)
+
+    def try_it_first() -> None:
+        from cli.trial import connection_problem
+
+        if problem := connection_problem(connection):
+            raise SetupError(_with_option(problem))
+
+    with connect(where, needs_model=needs_model, before_start=try_it_first) as client:
+        yield client, _checked(client, client.post("/connections", {"name": name, "settings": connection.revealed()}))
+
+
+def servers_own(client: Client, database: str) -> Json:
+    if _ID.fullmatch(database):
+        try:
+            return client.get(f"/connections/{database}")
+        except ServerError as error:
+            if error.status != 404:
+                raise
+    ids = [connection["id"] for connection in client.get("/connections")["connections"]]
+    if client.is_local:
+        raise _unknown(database, ids)
+    known = f"use one of {', '.join(ids)}" if ids else "it has none for you, so ask its administrator"
+    raise SetupError(f"With --server, DATABASE is the id of one of that server's connections; {known}.")
+
+
+def resolve(database: str, settings: Settings, *, allow_privileged: bool = False) -> tuple[str, ConnectionSettings]:
+    """A name for the database and its settings, after the checks that need no connection."""
+    if not database.strip() or len(database) > _LONGEST_CHARS or re.search("[\ud800-\udfff]", database):
+        raise SetupError("DATABASE is a configured id, a URL or the path of a file, in UTF-8; name one.")
+    try:
+        if connection := settings.connections.get(database):
+            name, url = database, connection.url.get_secret_value()
+        else:
+            url = registry.located(database, Path.cwd())
+            if (file := _file_of(url)) and not file.exists():
+                raise _unknown(database, list(settings.connections), file)
+            name = file.stem if file else parse_server(url).database
+        registry.require_present(url)
+        name, connection = (name, connection) if connection else _as_configured(name or "database", url, settings)
+    except Unreachable as error:
+        raise SetupError(str(error)) from None
+    except (OSError, RuntimeError) as error:  # RuntimeError: ~someone who has no home folder
+        cause = getattr(error, "strerror", None) or "no such home folder"
+        raise SetupError(f"DATABASE cannot be read as a path ({cause}); check it.") from None
+    return name[:64], connection.model_copy(update={"allow_privileged": True} if allow_privileged else {})
+
+
+def _unknown(database: str, ids: list[str], file: Path | None = None) -> SetupError:
+    if without_password(database) != database or "@" in database:
+        return SetupError("DATABASE is neither a file nor a URL; write a URL as scheme://user:password@host/database.")
+    if not _ID.fullmatch(database):
+        order = " The database comes before the question." if database.rstrip().endswith("?") else ""
+        return SetupError(f"There is no file at {file}; check the path.{order}")
+    close = difflib.get_close_matches(database, ids, n=1)
+    known = f"use a path, a URL or one of {', '.join(ids)}." if ids else "check the path, or use a URL."
+    return SetupError(
+        f'There is no file or connection "{database}"; ' + (f"did you mean {close[0]}?" if close else known)
+    )
+
+
+def _as_configured(name: str, url: str, settings: Settings) -> tuple[str, ConnectionSettings]:
+    """Another way of naming a configured database hides all that its connections hide."""
+    same = {key: other for key, other in settings.connections.items() if _is_same_database(url, key, other)}
+    identity = registry.identity_of(url)
+    twins = (key for key, other in same.items() if registry.identity_of(other.url.get_secret_value()) == identity)
+    twin = next(twins, None)
+    allowed = [other.allow_tables for other in same.values() if other.allow_tables is not None]
+    hidden = {
+        "url": url,
+        "mask": list(dict.fromkeys(column for other in same.values() for column in other.mask)),
+        "deny_tables": list(dict.fromkeys(table for other in same.values() for table in other.deny_tables)),
+        "allow_tables": [t for t in allowed[0] if all(t in tables for tables in allowed)] if allowed else None,
+    }
+    return twin or name, ConnectionSettings.model_validate((same[twin].revealed() if twin else {}) | hidden)
+
+
+def _is_same_database(url: str, name: str, connection: ConnectionSettings) -> bool:
+    """Whatever the login or the options. A port or a database that is left out may be any, so masks are kept."""
+    other = connection.url.get_secret_value()
+    try:
+        if registry.engine_of(url).id != registry.engine_of(other).id:
+            return False
+        ours, theirs = _file_of(url), _file_of(other)
+        if ours is None or theirs is None:
+            return all(a == b or not (a and b) for a, b in zip(_address(url), _address(other), strict=True))
+        if ours.samefile(theirs):
+            return True
+    except (Unreachable, OSError):
+        return False
+    overlaps = ours.resolve().is_relative_to(theirs.resolve()) or theirs.resolve().is_relative_to(ours.resolve())
+    if overlaps and (connection.mask or connection.deny_tables or connection.allow_tables is not None):
+        raise SetupError(f'{ours} shares files with the connection "{name}", which hides some of them; ask {name}.')
+    return False
+
+
+def _file_of(url: str) -> Path | None:
+    """None for a server's URL, the one kind whose meaning no working folder changes."""
+    sample = f"{scheme}:///name" if (scheme := scheme_of(url)) not in (None, "file") else "name"
+    return None if registry.located(sample, Path("/folder")) == sample else registry.file_location(url)[0]
+
+
+def _address(url: str) -> tuple[str, str, str]:
+    server = parse_server(url)
+    host = (server.options.get("host") or server.host).lower().rstrip(".")
+    database = next(filter(None, map(server.options.get, ("dbname", "database", "db"))), server.database)
+    is_here = not host or host in LOOPBACK or host.startswith("/")
+    return "localhost" if is_here else host, server.options.get("port") or str(server.port or ""), database
+
+
+def _checked(client: Client, connection: Json) -> Json:
+    check = client.post(f"/connections/{connection['id']}/check")
+    if not check["ok"]:
+        raise SetupError(_with_option(check["message"]) if client.is_local else check["message"])
+    return connection
+
+
+def _with_option(problem: str) -> str:
+    return re.sub(r"set allow_privileged( = true)?", "add --allow-privileged", problem)

@@ -1,0 +1,95 @@
+"""A run as it happens, on standard error. A terminal also gets a spinner, and the model's prose as it is written."""
+
+import time
+from typing import Self
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from cli.client import Json
+from cli.text import flowed, inert
+from cli.views.page import QUIET, WARNING, Page, sentence
+from cli.views.steps import Narrator
+
+_PROSE_LINES = 6
+_PROSE_CHARS = 2_000
+_STEP_LINES = 3
+_DECLINED = {
+    "unavailable": "the earlier run is unknown, still open, or was on another connection",
+    "disabled": "conversations are switched off on this server",
+    "error": "the earlier run could not be read",
+}
+
+
+class Progress:
+    def __init__(self) -> None:
+        self.seq = 0
+        """The last entry shown."""
+        self._page, self._narrator = Page(stderr=True), Narrator()
+        self._waiting, self._prose, self._turn = "", "", None
+        self._began, self._spinner, self._has_written = time.monotonic(), Spinner("dots", style="cyan"), False
+        self._live = Live(
+            console=self._page.console,
+            get_renderable=self._status,
+            transient=True,
+            refresh_per_second=10,
+            redirect_stdout=False,
+        )
+
+    def __enter__(self) -> Self:
+        if self._page.console.is_interactive:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+        if self._has_written:
+            self._page.gap()
+
+    def note(self, text: str) -> None:
+        self._write(Text("· ", QUIET), sentence(text, QUIET))
+
+    def waiting(self, what: str, *, aloud: bool = False) -> None:
+        """What the spinner says until the next entry arrives."""
+        self._waiting = what
+        if aloud:
+            self._write(Text("! ", WARNING), sentence(what, WARNING))
+
+    def opened(self, run: Json) -> None:
+        self.note(f"Run {run['runId']}")
+        if declined := run["thread"].get("declined"):
+            because = _DECLINED.get(declined, declined)
+            self._write(Text("! ", WARNING), sentence(f"Asked afresh, not as a follow-up: {because}.", WARNING))
+
+    def show(self, line: Json) -> None:
+        self.seq = line.get("seq", self.seq)
+        match line["kind"]:
+            case "delta":
+                earlier = self._prose if line.get("turn") == self._turn else ""
+                self._prose, self._turn = (earlier + line["text"])[-_PROSE_CHARS:], line.get("turn")
+            case "reattaching":
+                self._turn = None
+                self.waiting("Lost the server; attaching again", aloud=True)
+            case "cancellation-requested":
+                self._narrator.doing = "Cancelling"
+            case "event":
+                self._waiting = ""
+                if step := self._narrator.step(line["event"]):
+                    self._prose = ""
+                    self._write(*step)
+
+    def _write(self, mark: Text, text: Text) -> None:
+        if self._page.is_terminal:
+            text.truncate(_STEP_LINES * (self._page.width - 10), overflow="ellipsis")
+        self._page.put(text, mark=mark)
+        self._has_written = True
+
+    def _status(self) -> RenderableType:
+        doing = Text(flowed(self._waiting or self._narrator.doing))
+        doing.truncate(max(self._page.console.width - 12, 8), overflow="ellipsis")
+        self._spinner.update(text=Text.assemble(doing, (f"  {time.monotonic() - self._began:.0f} s", QUIET)))
+        prose = Text(inert(self._prose).strip()).wrap(self._page.console, max(self._page.console.width - 2, 8))
+        tail = list(prose)[-_PROSE_LINES:] if self._prose.strip() else []
+        return Group(*(Text.assemble("│ ", line, style="dim italic") for line in tail), self._spinner)
