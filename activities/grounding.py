@@ -1,6 +1,7 @@
 """The activities that learn about a database without running anything a model wrote."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable, Sequence
 
@@ -22,7 +23,8 @@ from agent.reads import CatalogRead, Unresolvable
 from agent.rendering import without_values
 from agent.results import Limits
 from agent.turns import Tier
-from providers.errors import ProviderError, Refused, StatementFailed, Unreachable
+from providers.base import Provider
+from providers.errors import ProviderError, Refused, StatementFailed, StillLoading, Unreachable
 from runtime.errors import SetupError
 from runtime.knowledge import load_knowledge
 from runtime.logs import log
@@ -33,6 +35,13 @@ CaptureOutcome = fx.Captured | fx.CaptureFailed | Unresolvable
 
 _CAPTURED: TypeAdapter[fx.Captured] = TypeAdapter(fx.Captured)
 _LARGE_CATALOG = 200
+
+
+async def _when_loaded(provider: Provider) -> None:
+    """Checks the connection, waiting for files to load. The load has a time limit of its own."""
+    while True:
+        with contextlib.suppress(StillLoading):
+            return await provider.check(Limits())
 
 
 class GroundingActivities:
@@ -61,7 +70,12 @@ class GroundingActivities:
 
     async def _captured(self, request: fx.CaptureRequest, allowance: Allowance) -> Payload:
         database = await self._databases.open(request.caller)
-        catalog = await database.provider.catalog(allowance.left())
+        try:
+            catalog = await database.provider.catalog(allowance.left())
+        except StillLoading:  # loading a file is no database's time, so only the run's deadline bounds it
+            await _when_loaded(database.provider)
+            allowance = Allowance(Limits(request.timeout_ms))
+            catalog = await database.provider.catalog(allowance.left())
         estimates: Sequence[TableEstimate] | None = None
         if request.with_estimates:
             try:
@@ -129,7 +143,7 @@ class GroundingActivities:
     async def check_connection(self, caller: fx.Caller) -> fx.ConnectionCheck:
         try:
             database = await self._databases.open(caller)
-            await database.provider.check(Limits())
+            await _when_loaded(database.provider)
             if database.settings.knowledge:
                 load_knowledge(database.settings.knowledge)
         except (ProviderError, SetupError) as error:

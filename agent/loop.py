@@ -25,6 +25,8 @@ from agent.templates.base import Template
 from agent.turns import Part, TurnReply
 from agent.verdicts import EXPLANATIONS
 
+_CAPTURE_MS = 30_000
+
 
 async def drive(run: Run) -> Ending:
     template = TEMPLATES[run.spec.workflow_type]
@@ -81,7 +83,7 @@ async def _capture(run: Run, template: Template) -> None:
         with_estimates=spec.mode == "planning",
         can_inspect=spec.mode == "agent" and "inspect_schema" in template.tools,
         tier=spec.tier,
-        timeout_ms=run.statement_timeout_ms(),
+        timeout_ms=min(_CAPTURE_MS, spec.ceilings.database_ms // 2, run.time_left_ms),
     )
     match await run.perform(CAPTURE, request, "Read the schema"):
         case Captured() as captured:

@@ -1,7 +1,6 @@
 """The schema as a model is shown it: all of it when it fits, else what the question needs and what was left out."""
 
 import json
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -9,6 +8,7 @@ from typing import Literal
 from agent.catalog import Catalog, Column, Table, TableEstimate
 from agent.engine import Engine
 from agent.fence import fence
+from agent.rendering import one_line
 from agent.words import rarity, words
 
 Packing = Literal["columns", "columns-and-indexes", "indexes"]
@@ -16,7 +16,6 @@ Packing = Literal["columns", "columns-and-indexes", "indexes"]
 SCHEMA_BYTES = 22_000
 _COMMENT_CHARS = 160
 _LABELS = 20
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def pack(
     def line(table: Table) -> str:
         described = _indexes_only(table) if packing == "indexes" else _described(table, packing, asked, room // 2)
         estimated = "" if by_table is None else _estimated(by_table.get(table.spelling), packing)
-        return _one_line(described + estimated)
+        return one_line(described + estimated)
 
     tables: Sequence[Table] = catalog.tables
     lines = _fitting(tables, line, room)
@@ -49,7 +48,7 @@ def pack(
     if len(lines) < len(tables):
         tables = _ranked(tables, asked)
         lines = _fitting(tables, line, room * 3 // 4)
-        named = _fitting(tables[len(lines) :], lambda table: _one_line(table.spelling), room // 6)
+        named = _fitting(tables[len(lines) :], lambda table: one_line(table.spelling), room // 6)
     body = "\n".join([*lines, *([f"Also: {', '.join(named)}"] if named else [])])
     notes = _notes(catalog, engine, len(lines), len(named), can_inspect=can_inspect)
     if by_table is not None:
@@ -84,11 +83,6 @@ def _fitting(tables: Sequence[Table], line: Callable[[Table], str], room: int) -
 
 def _size(text: str) -> int:
     return len(json.dumps(text))
-
-
-def _one_line(text: str) -> str:
-    """An entry is a line, so no name may start another."""
-    return _CONTROL.sub(lambda found: json.dumps(found[0])[1:-1] if found[0] != "\x7f" else "\\u007f", text)
 
 
 def _described(table: Table, packing: Packing, asked: frozenset[str], room: int) -> str:

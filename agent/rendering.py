@@ -7,14 +7,22 @@ from agent.fence import fence
 from agent.results import Cell, Result
 
 _NEEDS_QUOTES = re.compile(r'[|\x00-\x1f\x7f\x85\u2028\u2029]|^["\s]|\s$|^(?:NULL|true|false)?$')
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _QUOTED = re.compile(r"""(["'])(.*?)(?:\1(?!\w)|$)|\(((?:[^()]|\([^()]*\))*)\)""", re.DOTALL)
 _LEDGER_ERROR_CHARS = 300
+
+
+def one_line(text: str) -> str:
+    """An entry is a line, so no name or value may start another."""
+    return _CONTROL.sub(lambda found: json.dumps(found[0])[1:-1], text)
 
 
 def _cell(cell: Cell) -> str:
     if cell is None:
         return "NULL"
-    return cell if isinstance(cell, str) and not _NEEDS_QUOTES.search(cell) else json.dumps(cell, ensure_ascii=False)
+    if isinstance(cell, str) and not _NEEDS_QUOTES.search(cell):
+        return cell
+    return one_line(json.dumps(cell, ensure_ascii=False))
 
 
 def shown_result(result: Result) -> str:

@@ -79,4 +79,5 @@ class Endpoint:
     status: int = 200
     query: Mapping[str, str] = field(default_factory=dict)
     """Each parameter with what it means."""
+    headers: Mapping[str, str] = field(default_factory=dict)
     media_types: tuple[str, ...] = ("application/json",)

@@ -38,13 +38,17 @@ class Evidence:
         """None once the rows have been released."""
         return result_in(await self._steps.get(ledger.spec.run_id, step.id))
 
-    async def artifact(self, ledger: Ledger, correlation_id: str) -> ArtifactRows:
+    async def held_result(self, ledger: Ledger, correlation_id: str) -> Result:
         if (step := ledger.steps().get(correlation_id)) is None:
             raise ApiError(404, "This run has no such result.")
         if (result := await self.result(ledger, step)) is None:
             raise ApiError(
                 410, "These rows are past their retention; recheck the run to read them again.", reason="released"
             )
+        return result
+
+    async def artifact(self, ledger: Ledger, correlation_id: str) -> ArtifactRows:
+        result, step = await self.held_result(ledger, correlation_id), ledger.steps()[correlation_id]
         return ArtifactRows(
             run_id=ledger.spec.run_id,
             correlation_id=correlation_id,

@@ -43,6 +43,13 @@ class TimedOut(StatementFailed):
         super().__init__(message)
 
 
+class StillLoading(TimedOut):
+    """Nothing was sent, because the database is being made ready. Asking again waits on the same work."""
+
+    def __init__(self, message: str = "The files are still being loaded. Try again shortly.") -> None:
+        super().__init__(message)
+
+
 def not_a_read(what: str = "This statement") -> Refused:
     return Refused("NON_READ_STATEMENT", f"{what} is not a plain read. Send one SELECT.")
 

@@ -76,6 +76,10 @@ _REGISTRATIONS = (
             language="the MongoDB shell's language",
             fence_tags=("mongo", "mongosh", "javascript", "js", "json"),
             statement_openers=("db.",),
+            index_statement=r"db\.[^;]{1,200}\.createIndex\((?:[^;()])*\);?",
+            read_statement=r"(?!.*\$(?:out|merge)\b)db\.(?:\w+|getCollection\([^()]*\))"
+            r"(?:\.(?:find|findOne|aggregate|countDocuments|distinct|sort|limit|skip|hint)"
+            r"\((?:[^;()]|(?:Date|ObjectId)\([^()]*\))*\))+;?",
             noun=Noun(singular="collection", plural="collections"),
         ),
         "providers.mongodb.provider:MongodbProvider",

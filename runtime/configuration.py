@@ -151,6 +151,8 @@ def _anchored(settings: Settings, base: Path) -> Settings:
 
     def anchor_url(url: str) -> str:
         scheme, marker, rest = url.partition(":///")
+        if re.match(r"file://(?!/|localhost/)", url):
+            url = url.removeprefix("file://")
         if "://" not in url:
             return str(anchor(Path(url)))
         is_relative_file = marker and not rest.startswith("/") and (base / rest).is_file()

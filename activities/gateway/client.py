@@ -158,7 +158,9 @@ def _emptiness(prompt: Prompt, assembly: Assembly) -> Fault | None:
         return None
     if assembly.finish == "content_filter":
         return Fault("model-rejected", words="The provider's content filter withheld the reply.")
-    if any(message["role"] == "assistant" for message in prompt.messages) and not assembly.garbled:
+    has_spoken = any(message["role"] == "assistant" for message in prompt.messages)
+    # With nothing to call, silence is the model's whole answer, and the verdict says so.
+    if (has_spoken or not (prompt.tools or prompt.response_schema)) and not assembly.garbled:
         return None
     return Fault("model-unavailable", retryable=True, words=f"The reply was empty ({assembly.garbled or 'stop'}).")
 

@@ -1,7 +1,38 @@
+"""MCP over streamable HTTP at `/mcp`, with the API's tokens."""
+
+import asyncio
+import importlib
+
 from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from api.services import Services
 
 
 def install(app: Starlette, services: Services) -> None:
-    pass
+    app.router.routes.append(Route("/mcp", _Endpoint(services), methods=["GET", "POST", "DELETE"]))
+
+
+class _Endpoint:
+    """The SDK takes a second to import, so it is started by the first request."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._ready: asyncio.Future[ASGIApp] | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._services.auth.require(Request(scope))
+        if self._ready is None:
+            self._ready = asyncio.get_running_loop().create_future()
+            self._serving = asyncio.create_task(self._serve(self._ready))
+        await (await asyncio.shield(self._ready))(scope, receive, send)
+
+    async def _serve(self, ready: asyncio.Future[ASGIApp]) -> None:
+        await asyncio.to_thread(importlib.import_module, "api.mcp.server")
+        from api.mcp.server import http_transport
+
+        async with http_transport() as app:
+            ready.set_result(app)
+            await asyncio.Event().wait()

@@ -1,3 +1,56 @@
-from api.endpoints import Endpoint
+"""A run's report, or one of its results, as a file."""
 
-ENDPOINTS: tuple[Endpoint, ...] = ()
+from starlette.responses import Response
+
+from agent import events as e
+from agent.ledger import Ledger
+from api.endpoints import Call, Endpoint
+from api.errors import ApiError
+from api.export.document import document_of, evidence_of
+from api.export.formats import HTML_POLICY, as_csv, as_html, as_markdown
+
+_FORMATS = {"markdown": ("text/markdown", "md"), "html": ("text/html", "html"), "csv": ("text/csv", "csv")}
+
+
+def _main_result(ledger: Ledger) -> str:
+    if answer := ledger.last(e.AnswerComposed):
+        return answer.artifact.correlation_id
+    if steps := evidence_of(ledger):
+        return steps[-1].artifact.correlation_id
+    raise ApiError(404, "This run cites no result; name one with `artifact`.")
+
+
+async def export(call: Call) -> Response:
+    chosen, evidence = call.request.query_params.get("format", "markdown"), call.services.evidence
+    if chosen not in _FORMATS:
+        raise ApiError(400, f"format must be one of {', '.join(_FORMATS)}.")
+    ledger = await call.ledger()
+    if chosen == "csv":
+        name = call.request.query_params.get("artifact") or _main_result(ledger)
+        content = as_csv(await evidence.held_result(ledger, name))
+    else:
+        results = {s.artifact.correlation_id: await evidence.result(ledger, s) for s in evidence_of(ledger)}
+        blocks = document_of(ledger, results)
+        content = as_html(blocks, ledger.spec.objective) if chosen == "html" else as_markdown(blocks)
+    media_type, suffix = _FORMATS[chosen]
+    headers = {
+        "Content-Disposition": f'attachment; filename="{ledger.spec.run_id}.{suffix}"',
+        "Content-Security-Policy": HTML_POLICY,
+    }
+    return Response(content, media_type=media_type, headers=headers)
+
+
+ENDPOINTS = (
+    Endpoint(
+        "GET",
+        "/runs/{runId}/export",
+        export,
+        "A self-contained report, or a result as CSV",
+        None,
+        query={
+            "format": "markdown (the default), html or csv.",
+            "artifact": "For csv: which result. Default: the answer, else the newest one cited.",
+        },
+        media_types=tuple(media_type for media_type, _ in _FORMATS.values()),
+    ),
+)

@@ -74,11 +74,21 @@ async def erase(call: Call) -> schemas.Erased:
     return schemas.Erased(run_id=call.run_id)
 
 
+_KEYED = {"Idempotency-Key": "A start that is repeated with the same key gives the same run."}
 _PAGING = {"limit": "Conversations a page: 20, at most 100.", "cursor": "The previous page's nextCursor."}
 
 ENDPOINTS = (
-    Endpoint("POST", "/runs", start, "Start a run", schemas.RunOpened, schemas.StartRun, 202),
-    Endpoint("POST", "/checkups", start_checkup, "Start a checkup", schemas.RunOpened, schemas.StartCheckup, 202),
+    Endpoint("POST", "/runs", start, "Start a run", schemas.RunOpened, schemas.StartRun, 202, headers=_KEYED),
+    Endpoint(
+        "POST",
+        "/checkups",
+        start_checkup,
+        "Start a checkup",
+        schemas.RunOpened,
+        schemas.StartCheckup,
+        202,
+        headers=_KEYED,
+    ),
     Endpoint("GET", "/runs", history, "The caller's conversations, newest first", schemas.History, query=_PAGING),
     Endpoint("GET", "/runs/{runId}", read, "A run's record", schemas.RunState),
     Endpoint("DELETE", "/runs/{runId}", cancel, "Cancel a run", schemas.RunState),

@@ -17,7 +17,7 @@ from runtime.store.backends import StoreUnavailable
 from runtime.tuning import tuning_problem
 from workflows import errands
 
-_CHECK_S = 25
+_CHECK_S = 880  # a large file is loaded by its first check
 _CLASSIFY_S = 20
 
 

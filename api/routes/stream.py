@@ -41,6 +41,7 @@ ENDPOINTS = (
         "A run's entries, to its end",
         None,
         query={"after": "The seq of the last entry already seen."},
+        headers={"Last-Event-ID": "As `after`, and ahead of it."},
         media_types=(_NDJSON, _SSE),
     ),
 )

@@ -11,7 +11,7 @@ from agent.results import Limits
 from providers.base import Target
 from providers.duckdb.connection import Source
 from providers.duckdb.provider import DuckdbProvider
-from providers.errors import StatementFailed, TimedOut, Unreachable
+from providers.errors import StatementFailed, StillLoading, Unreachable
 from providers.files.folders import Sheet, sheets_at, stamp_of
 from providers.files.loading import load
 from providers.files.options import options_from
@@ -60,7 +60,7 @@ class FilesProvider(DuckdbProvider):
                 self._loaded = stamp
             await asyncio.wait([awaited := loading], timeout=waiting_until - asyncio.get_running_loop().time())
             if not loading.done() or loading.cancelled():
-                raise TimedOut("The files are still being loaded. Try again shortly.")
+                raise StillLoading
 
     def _look(self) -> tuple[list[Sheet], object]:
         try:

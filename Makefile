@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+QUESTION ?= How many orders are there?
+
+.PHONY: install demo checkup test lint
+
+install: .venv/.installed
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/.installed
+
+.demo/shop.sqlite: evals/shop.py | .venv/.installed
+	$(BIN)/python -m evals.shop $@
+
+checkup: .venv/.installed .demo/shop.sqlite
+	$(BIN)/dbsleuth checkup .demo/shop.sqlite
+
+# With no model configured, the local one answers.
+demo: .venv/.installed .demo/shop.sqlite
+	$(BIN)/dbsleuth ask .demo/shop.sqlite "$(QUESTION)" --workflow investigation \
+		$$($(BIN)/python -c "from runtime.configuration import load_settings as s; print('' if s().llm.configured else '--local')")
+
+test: .venv/.installed-dev
+	$(BIN)/python -m pytest
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

@@ -1,0 +1,92 @@
+import csv
+import io
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from agent.reports import ChartSpec
+from agent.results import Result
+from api.export.chart import chart_svg
+from api.export.document import Code, Heading, Paragraph
+from api.export.formats import as_csv, as_markdown
+from evals.rig.model import artifacts, call, query, report
+
+HOSTILE = "<script>alert(1)</script> | [x](http://example.org) ``` **b**"
+SQL = f"SELECT country || '{HOSTILE}' AS country, count(*) AS n FROM customer GROUP BY 1"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = set(), ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def rendered(markdown):
+    return Page(MarkdownIt("commonmark").enable("table").render(markdown))
+
+
+@pytest.fixture(scope="module")
+def run(product):
+    def chart(request):
+        presentation = {"kind": "chart", "spec": {"type": "bar", "x": "country", "y": ["n"], "caption": HOSTILE}}
+        return call("present_answer", artifact=artifacts(request)[0], presentation=presentation)
+
+    wrong = report(f"There are 98765 customers. {HOSTILE}")
+    return product.run("shop", query(SQL), chart, wrong, wrong, question=HOSTILE, workflowType="data-analysis")
+
+
+@pytest.mark.parametrize(("chosen", "read", "picture"), [("html", Page, "svg"), ("markdown", rendered, "img")])
+def test_a_report_holds_its_claims_sql_rows_and_chart_as_text(run, chosen, read, picture):
+    page = read(run.request("GET", "/export", params={"format": chosen}).text)
+    assert {picture, "table", "pre"} <= page.tags
+    assert not page.tags & {"script", "a", "link"}
+    for text in (SQL, f"Norway{HOSTILE}", "Not answered.", "Unsupported: the cited results do not show 98765"):
+        assert text in page.text
+
+
+def test_csv_is_the_answer_by_default(run):
+    rows = list(csv.reader(io.StringIO(run.request("GET", "/export?format=csv").content.decode("utf-8-sig"))))
+    assert (rows[0], len(rows)) == (["country", "n"], 6)
+    assert run.request("GET", "/export?format=pdf").status_code == 400
+
+
+def test_a_spreadsheet_runs_nothing_and_keeps_numbers():
+    cells = ["=1+1", " @SUM(A1)", "-2+3", "+cmd", "a;=1", "-12.30", -5, None, "a - b"]
+    header, *rows = csv.reader(io.StringIO(as_csv(Result(("=name",), tuple((cell,) for cell in cells)))[1:]))
+    assert header == ["'=name"]
+    assert [row[0] for row in rows] == ["'=1+1", "' @SUM(A1)", "'-2+3", "'+cmd", "a;'=1", "-12.30", "-5", "", "a - b"]
+
+
+@given(st.text("ab1.-+=<>[]()`*_|#!&\\~\n ", min_size=1))
+def test_markdown_never_takes_text_for_markup(text):
+    page = rendered(as_markdown([Heading(1, text), Paragraph(text), Code(text), Result((text,), ((text,),))]))
+    assert page.tags <= {"h1", "p", "pre", "code", "table", "thead", "tbody", "tr", "th", "td"}
+
+
+@pytest.mark.parametrize("kind", ["bar", "line", "area", "pie", "scatter", "stacked-bar"])
+@given(
+    rows=st.lists(
+        st.tuples(*[st.none() | st.integers(-(10**20), 10**20) | st.floats(-1e9, 1e9)] * 2), min_size=2, max_size=4
+    )
+)
+def test_any_numbers_draw_a_well_formed_chart(kind, rows):
+    svg = chart_svg(ChartSpec(type=kind, x="x", y=("y",)), Result(("x", "y"), tuple(rows)))
+    assert ElementTree.fromstring(svg).tag.endswith("svg")
+    assert "nan" not in svg
+
+
+def test_bars_are_in_proportion_and_a_null_draws_none():
+    svg = chart_svg(ChartSpec(type="bar", x="x", y=("y",)), Result(("x", "y"), (("a", "10.0"), ("b", None), ("c", 40))))
+    short, tall = (float(bar.get("height")) for bar in ElementTree.fromstring(svg).findall("*[@class='bar']"))
+    assert tall == pytest.approx(4 * short)
