@@ -40,7 +40,6 @@ class _Guard(ActivityInboundInterceptor):
         except ApplicationError:
             raise
         except Exception as error:
-            info = activity.info()
-            log(logging.ERROR, "an activity failed", error=error, run_id=info.workflow_id, activity=info.activity_type)
+            log(logging.ERROR, "an activity failed", error=error)
             # An exception's text lands in history, even under a codec.
             raise ApplicationError("See the worker's log.", type=type(error).__name__, non_retryable=True) from None

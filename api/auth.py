@@ -6,7 +6,7 @@ import secrets
 from starlette.requests import HTTPConnection
 
 from agent.spec import Actor
-from api.errors import ApiError
+from api.errors import ApiError, unavailable
 from runtime.settings import LOCAL_USER, Settings
 
 
@@ -19,10 +19,20 @@ class Authenticator:
         self._actors = {user.digest: Actor(session_id=name, role=user.role) for name, user in settings.users.items()}
         if local_token:
             self._actors[_digest(local_token)] = Actor(session_id=LOCAL_USER, role="admin")
+        self._issuer = None
+        if settings.oidc:
+            from runtime.oidc import Issuer
+
+            self._issuer = Issuer(settings.oidc)
 
     async def actor_for(self, token: str) -> Actor | None:
+        """Raises a 503 for a JWT while its issuer's keys cannot be had, since the token may well be good."""
         digest = _digest(token)
-        return next((actor for known, actor in self._actors.items() if secrets.compare_digest(known, digest)), None)
+        actor = next((actor for known, actor in self._actors.items() if secrets.compare_digest(known, digest)), None)
+        try:
+            return actor or (await self._issuer.actor_for(token) if self._issuer else None)
+        except ConnectionError:
+            raise unavailable("The sign-in service is not answering.") from None
 
     async def require(self, request: HTTPConnection) -> Actor:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")

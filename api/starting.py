@@ -96,7 +96,9 @@ class Starter:
                 return earlier
             raise ApiError(409, "The run of this Idempotency-Key was erased; use a new key.") from None
         except ApiError:
-            await self._store.runs.forget(spec.run_id)
+            # Another replica may have acknowledged the same key. Housekeeping drops the row if no run comes of it.
+            if not keyed:
+                await self._store.runs.forget(spec.run_id)
             raise
         return _opened(Ledger(spec))
 

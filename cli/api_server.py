@@ -14,21 +14,27 @@ from api.app import create_app
 from api.services import Services, build_services
 from cli.engines import describe_url
 from runtime.logs import log
-from runtime.settings import Settings
+from runtime.settings import Settings, ShutdownSettings
 from runtime.store import open_store
-from runtime.temporal import connect, keep_histories
+from runtime.temporal import connect, keep_histories, refusal_of
 
-_DRAIN_S = 3
+_BRIEF = ShutdownSettings.model_validate({"drain": "3s"})
+# Longer than load balancers keep an idle connection, or they send a request down one that we are closing.
+_KEEP_ALIVE_S = 75
 
 
 class ApiServer(uvicorn.Server):
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, shutdown: ShutdownSettings = _BRIEF) -> None:
+        app = create_app(services)
+        app.state.is_draining = lambda: self.should_exit
         config = uvicorn.Config(
-            create_app(services),
+            app,
             log_config=None,
             access_log=False,
             server_header=False,
-            timeout_graceful_shutdown=_DRAIN_S,
+            timeout_keep_alive=_KEEP_ALIVE_S,
+            timeout_lame_duck=shutdown.notice,
+            timeout_graceful_shutdown=shutdown.drain,
         )
         super().__init__(config)
 
@@ -42,9 +48,9 @@ class ApiServer(uvicorn.Server):
 
 @contextlib.asynccontextmanager
 async def open_services(settings: Settings, variables: Mapping[str, str], token: str | None) -> AsyncIterator[Services]:
-    client = await connect(settings, variables, lazy=True)
     store = await open_store(settings)
     try:
+        client = await connect(settings, variables, lazy=True)
         yield build_services(settings, client, store, describe_url, token)
     finally:
         await store.close()
@@ -53,11 +59,15 @@ async def open_services(settings: Settings, variables: Mapping[str, str], token:
 async def warn_of_short_retention(services: Services) -> None:
     try:
         await keep_histories(services.client, services.settings, is_ours=False)
-    except (RPCError, RuntimeError):
-        log(logging.WARNING, "Temporal does not answer yet; check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE")
+    except (RPCError, RuntimeError) as error:
+        if refusal := refusal_of(error, services.client.namespace):
+            raise refusal from None
+        log(logging.WARNING, "Temporal does not answer yet; check TEMPORAL_ADDRESS and TEMPORAL_TLS")
 
 
 async def run_api(settings: Settings, variables: Mapping[str, str], listener: socket.socket, token: str | None) -> None:
     async with open_services(settings, variables, token) as services:
         await warn_of_short_retention(services)
-        await ApiServer(services).serve([listener])
+        log(logging.INFO, "API started", port=listener.getsockname()[1])
+        await ApiServer(services, settings.shutdown).serve([listener])
+        log(logging.INFO, "API stopped")

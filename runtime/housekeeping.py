@@ -15,6 +15,7 @@ from runtime.store import Store
 from runtime.temporal import RPC_TIMEOUT
 
 _INTERVAL_S = 60
+_DAY_MS = 86_400_000
 STARTING_MS = 30_000
 """How long an indexed run may be unknown to Temporal while its start is under way."""
 
@@ -32,9 +33,10 @@ async def reconcile(client: Client, store: Store, settings: Settings, run_ids: I
         try:
             status = (await handle.describe(rpc_timeout=RPC_TIMEOUT)).status
         except RPCError as error:
-            if error.status != RPCStatusCode.NOT_FOUND:
+            if error.status != RPCStatusCode.NOT_FOUND or "amespace" in error.message:
                 raise
-            await store.steps.erase(run_id)
+            # Its claims stay: this process may only be looking at the wrong Temporal.
+            await store.steps.expire(run_id, now_ms() + max(settings.retention.results * 1000, _DAY_MS))
             await store.runs.forget(run_id)
             continue
         if status == WorkflowExecutionStatus.COMPLETED:
@@ -50,7 +52,7 @@ async def keep_house(client: Client, store: Store, settings: Settings) -> None:
         try:
             await store.steps.sweep(history_ms)
             await store.runs.forget_ended_before(now_ms() - history_ms)
-            await reconcile(client, store, settings, await store.runs.open_runs(None, now_ms() - 10 * STARTING_MS))
+            await reconcile(client, store, settings, await store.runs.open_runs(None, now_ms() - 2 * STARTING_MS))
         except Exception as error:
             log(logging.WARNING, "housekeeping failed and will be tried again", error=error)
         await asyncio.sleep(_INTERVAL_S)

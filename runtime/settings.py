@@ -4,6 +4,7 @@ import hashlib
 import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
 from pydantic import (
@@ -43,6 +44,23 @@ def _identifier(value: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", value):
         raise ValueError("an id is up to 64 letters, digits, - and _")
     return value
+
+
+def is_loopback(url: str) -> bool:
+    return urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
+
+
+def web_address(url: str) -> str:
+    if urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname:
+        raise ValueError("write an address that starts with http:// or https://")
+    return url
+
+
+def trusted_address(url: str) -> str:
+    """Whoever can alter what comes from here can sign in as anyone."""
+    if urlsplit(web_address(url)).scheme != "https" and not is_loopback(url):
+        raise ValueError("use an https:// address; only loopback may be plain http")
+    return url
 
 
 Seconds = Annotated[int, BeforeValidator(_duration), Field(ge=0, le=36_500 * 86_400)]
@@ -119,6 +137,39 @@ class StoreSettings(Section):
 class TemporalSettings(Section):
     task_queue: str = "dbsleuth"
     ui_url: str | None = None
+    codec: Literal["off", "decode", "on"] = "off"
+    """`on` encrypts history with the store's key. `decode` only reads it, for the way in and the way out."""
+
+
+class OidcSettings(Section):
+    issuer: Annotated[str, AfterValidator(trusted_address)]
+    audience: str = Field(min_length=1)
+    jwks_url: Annotated[str, AfterValidator(trusted_address)] | None = None
+    groups_claim: str = "groups"
+    admin_groups: tuple[str, ...] = ()
+    user_groups: tuple[str, ...] | None = None
+    """None admits everyone whom the issuer gives a token for this audience."""
+
+
+class TelemetrySettings(Section):
+    metrics: bool = False
+    worker_host: str = "127.0.0.1"
+    worker_port: int = Field(default=9464, ge=1, le=65_535)
+    otlp_url: Annotated[str, AfterValidator(web_address)] | None = None
+    otlp_headers: tuple[SecretStr, ...] = ()
+    sample_ratio: float = Field(default=1, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _headers_are_pairs(self) -> Self:
+        if not all(re.fullmatch(r"[\w-]+=[ -~]+", header.get_secret_value()) for header in self.otlp_headers):
+            raise ValueError('write each of otlp_headers as "name=value"')
+        return self
+
+
+class ShutdownSettings(Section):
+    notice: Seconds = 0
+    """How long the API goes on serving after SIGTERM with its readiness failing."""
+    drain: Seconds = 12
 
 
 class ModelSettings(Section):
@@ -164,11 +215,14 @@ class Settings(Section):
     retention: RetentionSettings = RetentionSettings()
     store: StoreSettings = StoreSettings()
     temporal: TemporalSettings = TemporalSettings()
+    oidc: OidcSettings | None = None
+    telemetry: TelemetrySettings = TelemetrySettings()
+    shutdown: ShutdownSettings = ShutdownSettings()
     llm: ModelSettings = ModelSettings()
 
     @property
     def has_users(self) -> bool:
-        return bool(self.users)
+        return bool(self.users or self.oidc)
 
     @model_validator(mode="after")
     def _users_are_distinct(self) -> Self:

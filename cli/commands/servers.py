@@ -43,8 +43,8 @@ def api(config: Path | None, host: str, port: int) -> None:
     configure_logs()
     settings, token = load_settings(config), None
     with listen(host, port, settings) as listener:
-        say(f"The API is at {url_of(listener)}")
         if not settings.has_users:
+            say(f"The API is at {url_of(listener)}")
             prepare_data_folder(settings.data_dir)
             token = DataFolder(settings.data_dir).token()
             say(f"No users are configured, so sign in with this admin token: {token}")

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from filelock import AsyncFileLock
 
+from runtime.errors import SetupError
 from runtime.files import prepare_data_folder
 from runtime.settings import Settings
-from runtime.store.backends import Backend, PostgresBackend, SqliteBackend
+from runtime.store.backends import Backend, PostgresBackend, SqliteBackend, StoreUnavailable
 from runtime.store.migrations import require_current
 from runtime.store.runs import RunIndex
-from runtime.store.sealing import open_sealer
+from runtime.store.sealing import Sealer, open_sealer
 from runtime.store.steps import StepStore
 
 
@@ -18,9 +19,14 @@ class Store:
     backend: Backend
     steps: StepStore
     runs: RunIndex
+    sealer: Sealer
 
     async def close(self) -> None:
         await self.backend.close()
+
+
+def unusable(error: StoreUnavailable) -> SetupError:
+    return SetupError(f"The step store failed ({error}); check that it is up, and what its login may do.")
 
 
 async def open_backend(settings: Settings) -> Backend:
@@ -44,7 +50,9 @@ async def _opened(settings: Settings) -> Store:
     try:
         await require_current(backend, migrate=settings.store.url is None)
         sealer = await open_sealer(settings, backend)
-    except BaseException:
+    except BaseException as error:
         await backend.close()
+        if isinstance(error, StoreUnavailable):
+            raise unusable(error) from None
         raise
-    return Store(backend, StepStore(backend, sealer), RunIndex(backend, sealer))
+    return Store(backend, StepStore(backend, sealer), RunIndex(backend, sealer), sealer)

@@ -26,6 +26,8 @@ class Backend(Protocol):
     async def script(self, statements: Sequence[str]) -> None:
         """Runs the statements in one transaction, one writer at a time. `BYTES` stands for the binary type."""
 
+    async def has_table(self, name: str) -> bool: ...
+
     async def close(self) -> None: ...
 
 
@@ -52,8 +54,8 @@ class SqliteBackend:
 
         try:
             return await asyncio.wrap_future(self._thread.submit(run))
-        except sqlite3.OperationalError:
-            raise StoreUnavailable from None
+        except sqlite3.OperationalError as error:
+            raise StoreUnavailable(error.sqlite_errorname) from None
 
     async def script(self, statements: Sequence[str]) -> None:
         def run() -> None:
@@ -62,7 +64,13 @@ class SqliteBackend:
                 for statement in statements:
                     self._connection.execute(statement.replace("BYTES", "BLOB"))
 
-        await asyncio.wrap_future(self._thread.submit(run))
+        try:
+            await asyncio.wrap_future(self._thread.submit(run))
+        except sqlite3.OperationalError as error:
+            raise StoreUnavailable(error.sqlite_errorname) from None
+
+    async def has_table(self, name: str) -> bool:
+        return bool(await self.execute("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", name))
 
     async def close(self) -> None:
         await asyncio.wrap_future(self._thread.submit(self._database.close))
@@ -71,6 +79,7 @@ class SqliteBackend:
 
 class PostgresBackend:
     _MIGRATION_LOCK = 0x6462736C
+    _SCRIPT_S = 600
 
     def __init__(self, pool: Any) -> None:
         import asyncpg
@@ -82,8 +91,17 @@ class PostgresBackend:
     async def connect(cls, url: str) -> "PostgresBackend":
         import asyncpg
 
+        async def make_durable(connection: Any) -> None:
+            """A claim that a crash could undo would let its statement be sent twice."""
+            if await connection.fetchval("SHOW synchronous_commit") == "off":
+                await connection.execute("SET synchronous_commit = on")
+
+        async def keep_session(connection: Any) -> None:
+            """The driver's own reset costs a round trip for each statement, and would undo `make_durable`."""
+
         try:
-            return cls(await asyncpg.create_pool(url, min_size=1, max_size=8, timeout=5, command_timeout=10))
+            limits = {"min_size": 1, "max_size": 8, "timeout": 5, "command_timeout": 10}
+            return cls(await asyncpg.create_pool(url, **limits, init=make_durable, reset=keep_session))
         except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
             raise SetupError(
                 f"The step store did not accept a connection ({type(error).__name__}); check store.url."
@@ -91,16 +109,22 @@ class PostgresBackend:
 
     async def execute(self, sql: str, *parameters: object) -> Sequence[Row]:
         try:
-            rows: Sequence[Row] = await self._pool.fetch(_numbered(sql), *parameters)
+            async with self._pool.acquire(timeout=10) as connection:
+                rows: Sequence[Row] = await connection.fetch(_numbered(sql), *parameters)
         except self._outages as error:
             raise StoreUnavailable(type(error).__name__) from None
         return rows
 
     async def script(self, statements: Sequence[str]) -> None:
-        async with self._pool.acquire() as connection, connection.transaction():
-            await connection.execute(f"SELECT pg_advisory_xact_lock({self._MIGRATION_LOCK})")
-            for statement in statements:
-                await connection.execute(statement.replace("BYTES", "BYTEA"))
+        try:
+            async with self._pool.acquire() as connection, connection.transaction():
+                for statement in (f"SELECT pg_advisory_xact_lock({self._MIGRATION_LOCK})", *statements):
+                    await connection.execute(statement.replace("BYTES", "BYTEA"), timeout=self._SCRIPT_S)
+        except self._outages as error:
+            raise StoreUnavailable(type(error).__name__) from None
+
+    async def has_table(self, name: str) -> bool:
+        return bool((await self.execute("SELECT to_regclass(?::text) IS NOT NULL", name))[0][0])
 
     async def close(self) -> None:
         self._pool.terminate()

@@ -10,6 +10,8 @@ from runtime.store.backends import Backend
 class Migration:
     up: tuple[str, ...]
     down: tuple[str, ...]
+    discards: tuple[str, ...] = ()
+    """The tables whose rows the way down loses."""
 
 
 MIGRATIONS = (
@@ -22,6 +24,7 @@ MIGRATIONS = (
             "CREATE TABLE IF NOT EXISTS sealing_keys (id TEXT PRIMARY KEY)",
         ),
         down=("DROP TABLE IF EXISTS sealing_keys", "DROP TABLE IF EXISTS steps"),
+        discards=("steps",),
     ),
     Migration(
         up=(
@@ -33,13 +36,16 @@ MIGRATIONS = (
             "CREATE INDEX IF NOT EXISTS runs_by_status ON runs (status, owner)",
         ),
         down=("DROP TABLE IF EXISTS runs",),
+        discards=("runs",),
     ),
 )
 LATEST = len(MIGRATIONS)
 
 
 async def version_of(backend: Backend) -> int:
-    await backend.script(["CREATE TABLE IF NOT EXISTS schema_versions (version INTEGER PRIMARY KEY)"])
+    """Only reads, so a replica's login needs no right to create."""
+    if not await backend.has_table("schema_versions"):
+        return 0
     version = int((await backend.execute("SELECT coalesce(max(version), 0) FROM schema_versions"))[0][0])
     if version > LATEST:
         raise SetupError(
@@ -49,13 +55,32 @@ async def version_of(backend: Backend) -> int:
     return version
 
 
-async def migrate_to(backend: Backend, target: int) -> None:
+async def migrate_to(backend: Backend, target: int, *, discard_data: bool = False) -> None:
+    """Each step is one transaction. A way down that would lose rows is refused before its first step."""
+    if not 0 <= target <= LATEST:
+        raise SetupError(f"This dbsleuth knows schema versions 0 to {LATEST}; choose one of them.")
     version = await version_of(backend)
+    if version == 0 < target:
+        await _require_own_names(backend)
+        await backend.script(["CREATE TABLE IF NOT EXISTS schema_versions (version INTEGER PRIMARY KEY)"])
+    for table in () if discard_data else (name for step in MIGRATIONS[target:version] for name in step.discards):
+        if rows := (await backend.execute(f"SELECT count(*) FROM {table}"))[0][0]:
+            raise SetupError(
+                f'Schema version {target} has no place for the {rows:,} rows of "{table}"; take a backup, stop every '
+                "replica and add --discard-data. Nothing was changed."
+            )
     for number in range(version + 1, target + 1):
         record = f"INSERT INTO schema_versions VALUES ({number}) ON CONFLICT DO NOTHING"
         await backend.script([*MIGRATIONS[number - 1].up, record])
     for number in range(version, target, -1):
         await backend.script([*MIGRATIONS[number - 1].down, f"DELETE FROM schema_versions WHERE version = {number}"])
+
+
+async def _require_own_names(backend: Backend) -> None:
+    """Somebody else's table of the same name would be adopted on the way up, and dropped on the way down."""
+    for table in (name for step in MIGRATIONS for name in step.discards):
+        if await backend.has_table(table) and not await version_of(backend):
+            raise SetupError(f'That database already has a table "{table}"; give the step store a database of its own.')
 
 
 async def require_current(backend: Backend, *, migrate: bool) -> None:

@@ -3,6 +3,7 @@
 import base64
 import binascii
 import hashlib
+import logging
 import secrets
 import zlib
 from collections.abc import Sequence
@@ -13,12 +14,17 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from runtime.errors import SetupError
 from runtime.files import write_private
+from runtime.logs import log
 from runtime.settings import Settings
-from runtime.store.backends import Backend
+from runtime.store.backends import Backend, StoreUnavailable
 
 _ID_BYTES, _NONCE_BYTES = 4, 12
 _PLAIN, _DEFLATED = b"\x00", b"\x01"
 _DEFLATE_FROM_BYTES = 4_096
+
+
+class MissingKey(SetupError, StoreUnavailable):
+    """Counts as an outage, so that the step is tried again, perhaps by a replica that has the key."""
 
 
 class Sealer:
@@ -42,8 +48,12 @@ class Sealer:
         key_id, nonce = sealed[:_ID_BYTES], sealed[_ID_BYTES : _ID_BYTES + _NONCE_BYTES]
         try:
             body = self._ciphers[key_id].decrypt(nonce, sealed[_ID_BYTES + _NONCE_BYTES :], place.encode())
-        except (KeyError, InvalidTag):
-            raise SetupError("A stored step cannot be decrypted; add its key to store.previous_keys.") from None
+        except KeyError:
+            message = f"Something stored is encrypted with the key {key_id.hex()}; add it to store.previous_keys."
+            log(logging.ERROR, message)
+            raise MissingKey(message) from None
+        except (InvalidTag, ValueError):
+            raise SetupError("Something stored is damaged and cannot be decrypted; restore a backup.") from None
         return zlib.decompress(body[1:]) if body[:1] == _DEFLATED else body[1:]
 
 
@@ -51,31 +61,46 @@ def new_key() -> str:
     return base64.urlsafe_b64encode(secrets.token_bytes(32)).decode()
 
 
+def key_file(settings: Settings) -> Path | None:
+    """Where an embedded store's keys are, one a line and the current one first, unless the settings give them."""
+    return settings.data_dir / "store.key" if settings.store.key is None and settings.store.url is None else None
+
+
+def sealer_for(settings: Settings) -> Sealer:
+    if file := key_file(settings):
+        try:
+            keys = file.read_text(errors="replace").split() or [""]
+        except OSError:
+            raise SetupError(f"The step store's key {file} cannot be read; restore it or set store.key.") from None
+    elif settings.store.key is not None:
+        keys = [settings.store.key.get_secret_value()]
+    else:
+        raise SetupError("A shared step store needs store.key; make one with `openssl rand -base64 32`.")
+    return Sealer([_decoded(key) for key in (*keys, *(k.get_secret_value() for k in settings.store.previous_keys))])
+
+
+async def keys_in_use(backend: Backend) -> set[str]:
+    return {row[0] for row in await backend.execute("SELECT id FROM sealing_keys")}
+
+
 async def open_sealer(settings: Settings, backend: Backend) -> Sealer:
     """Refuses keys that do not open this store, before anything is written with them."""
-    in_use = {row[0] for row in await backend.execute("SELECT id FROM sealing_keys")}
-    if settings.store.key is not None:
-        current = settings.store.key.get_secret_value()
-    elif settings.store.url is not None:
-        raise SetupError("A shared step store needs store.key; make one with `openssl rand -base64 32`.")
-    else:
-        current = _key_file(settings.data_dir / "store.key", create=not in_use)
-    sealer = Sealer([_decoded(key) for key in (current, *(k.get_secret_value() for k in settings.store.previous_keys))])
-    if in_use - set(sealer.key_ids):
+    in_use = await keys_in_use(backend)
+    if (file := key_file(settings)) and not in_use and not file.exists():
+        write_private(file, new_key() + "\n")
+    sealer = sealer_for(settings)
+    if sealer.key_ids[0] not in in_use:
+        # Under the store's lock, or two replicas with different keys could both take an empty store for theirs.
+        foreign = f"SELECT 1 FROM sealing_keys WHERE id NOT IN ({', '.join(map(repr, sealer.key_ids))})"
+        register = f"INSERT INTO sealing_keys SELECT {sealer.key_ids[0]!r} WHERE NOT EXISTS ({foreign})"
+        await backend.script([f"{register} ON CONFLICT DO NOTHING"])
+        in_use = await keys_in_use(backend)
+    if missing := sorted(in_use - set(sealer.key_ids)):
         raise SetupError(
-            "The step store was encrypted with another key; set that key as store.key or in store.previous_keys. "
-            "Nothing was changed."
+            f"The step store was encrypted with another key ({', '.join(missing)}); set that key as store.key or in "
+            "store.previous_keys. Nothing was changed."
         )
-    await backend.execute("INSERT INTO sealing_keys VALUES (?) ON CONFLICT DO NOTHING", sealer.key_ids[0])
     return sealer
-
-
-def _key_file(path: Path, *, create: bool) -> str:
-    if not path.exists():
-        if not create:
-            raise SetupError(f"The step store's key {path} is missing; restore it or set store.key.")
-        write_private(path, new_key() + "\n")
-    return path.read_text()
 
 
 def _decoded(key: str) -> bytes:
