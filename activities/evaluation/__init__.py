@@ -1,9 +1,16 @@
+"""The effects of evaluations and schedules."""
+
 from collections.abc import Callable
 from typing import Any
 
 from temporalio.client import Client
 
 from activities.databases import Databases
+from activities.evaluation.cases import CaseActivities
+from activities.evaluation.firing import ScheduleActivities
+from activities.evaluation.judging import Judge
+from activities.evaluation.opening import Opener
+from runtime.evaluations import EvaluationStore
 from runtime.settings import Settings
 from runtime.store import Store
 
@@ -11,4 +18,7 @@ from runtime.store import Store
 def evaluation_activities(
     client: Client, settings: Settings, store: Store, databases: Databases
 ) -> list[Callable[..., Any]]:
-    return []
+    evaluations, opener = EvaluationStore(settings, store.steps), Opener(client, settings, store)
+    cases = CaseActivities(evaluations, opener, Judge(databases, store.steps))
+    schedules = ScheduleActivities(evaluations, opener)
+    return [cases.open_case, cases.score_case, cases.finish, schedules.fire, schedules.keep_checkup]

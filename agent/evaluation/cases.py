@@ -1,6 +1,7 @@
 """A question, and what a right answer to it is."""
 
 import hashlib
+import json
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
@@ -72,6 +73,12 @@ class Case(Written):
         content = self.model_dump_json(exclude={"id", "category", "mode", "workflow"}, exclude_defaults=True)
         return hashlib.sha256(content.encode()).hexdigest()[:16]
 
+    @property
+    def default_id(self) -> str:
+        """For a case written without one. It survives moving the case, and correcting its label."""
+        asked = repr((self.db, self.question, self.mode, self.workflow))
+        return f"case-{hashlib.sha256(asked.encode()).hexdigest()[:8]}"
+
     def _needs(self) -> dict[str, AskedWorkflow]:
         needs: dict[str, AskedWorkflow] = {
             "unanswerable": "data-analysis",
@@ -85,7 +92,7 @@ class Case(Written):
     def _can_be_met(self) -> Self:
         if len(self.objective) > MAX_OBJECTIVE_CHARS:
             raise ValueError(f"question and hint are over {MAX_OBJECTIVE_CHARS:,} characters together; shorten them")
-        if len(self.model_dump_json().encode()) > MAX_CASE_BYTES:
+        if len(json.dumps(self.wire())) > MAX_CASE_BYTES:
             raise ValueError("the case is over 48 KiB; shorten its statements")
         if self.alt_sql and not self.sql:
             raise ValueError("alt_sql lists alternatives to sql; add sql")

@@ -1,3 +1,8 @@
+"""The commands that measure answers."""
+
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+from cli.evaluation.eval_command import evaluate
+from cli.evaluation.schedule_command import schedule
+
+COMMANDS: tuple[click.Command, ...] = (evaluate, schedule)

@@ -1,0 +1,89 @@
+"""The steps of an evaluation. Cases, gold statements and results stay in the step store."""
+
+import logging
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+
+from activities.evaluation.alarms import announce_evaluation
+from activities.evaluation.judging import Judge
+from activities.evaluation.opening import NotAllowed, Opener
+from agent.evaluation import plans
+from agent.evaluation.records import Change, Evaluation
+from agent.evaluation.scoreboard import change_of
+from agent.evaluation.scoring import Judgement, result_of
+from runtime.evaluations import EvaluationStore
+from runtime.logs import log
+from runtime.store.backends import StoreUnavailable
+
+_LOOKED_BACK = 20
+_INTERNAL = Judgement("internal", "The run was erased or terminated, or could not be scored; see the log.")
+
+
+def _run_id(ref: plans.CaseRef) -> str:
+    return plans.derived_id("arun", ref.evaluation_id, ref.position)
+
+
+class CaseActivities:
+    def __init__(self, store: EvaluationStore, opener: Opener, judge: Judge) -> None:
+        self._store, self._opener, self._judge = store, opener, judge
+
+    @activity.defn(name=plans.OPEN_CASE.name)
+    async def open_case(self, ref: plans.CaseRef) -> plans.Opening:
+        if await self._store.has_result(ref.evaluation_id, ref.position):
+            return plans.Opening()
+        plan, case = await self._store.plan(ref.evaluation_id), await self._store.case(ref.evaluation_id, ref.position)
+        try:
+            return await self._opener.open(
+                _run_id(ref),
+                plan.owner,
+                plan.connections[case.db],
+                case.workflow_type,
+                case.objective,
+                case.mode,
+                plan.tier,
+            )
+        except NotAllowed as refusal:
+            result = result_of(ref.position, case, Judgement("not-started", str(refusal)))
+            await self._store.keep_result(ref.evaluation_id, result)
+            return plans.Opening()
+
+    @activity.defn(name=plans.SCORE_CASE.name)
+    async def score_case(self, ref: plans.CaseRef) -> None:
+        if await self._store.has_result(ref.evaluation_id, ref.position):
+            return
+        case, ledger = await self._store.case(ref.evaluation_id, ref.position), await self._opener.ledger(_run_id(ref))
+        try:
+            judgement = await self._judge.judge(case, ledger) if ledger else _INTERNAL
+        except (StoreUnavailable, ApplicationError):
+            raise
+        except Exception as error:  # one case must not cost the others their results
+            log(logging.ERROR, "a case could not be scored", error=error, run_id=_run_id(ref))
+            judgement = _INTERNAL
+        await self._store.keep_result(ref.evaluation_id, result_of(ref.position, case, judgement, ledger))
+
+    @activity.defn(name=plans.FINISH_EVALUATION.name)
+    async def finish(self, finish: plans.Finish) -> None:
+        user = (await self._store.plan(finish.evaluation_id)).owner.actor.session_id
+        if (evaluation := await self._store.find(user, finish.evaluation_id)) is None:
+            return
+        is_whole = finish.status == "succeeded"
+        change = await self._change(user, evaluation) if is_whole else None
+        closed = await self._store.close(user, evaluation, finish.status, change=change)
+        if is_whole:
+            announce_evaluation(user, closed)
+
+    async def _change(self, user: str, evaluation: Evaluation) -> Change | None:
+        """Against the latest whole result of the same suite and schedule that shares a scored case with it."""
+        results = await self._store.results(evaluation.evaluation_id)
+        earlier = [
+            other
+            for other in await self._store.newest_first(user)
+            if (other.suite, other.schedule, other.status) == (evaluation.suite, evaluation.schedule, "succeeded")
+            and other.created_at_ms < evaluation.created_at_ms
+            and other.score.scored
+        ]
+        for other in earlier[:_LOOKED_BACK]:
+            if change := change_of(other.evaluation_id, await self._store.results(other.evaluation_id), results):
+                return change
+        return None

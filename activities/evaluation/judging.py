@@ -1,0 +1,81 @@
+"""Fetches the rows that a case is judged on, through the door that every other read uses."""
+
+import asyncio
+
+from activities.databases import Databases
+from activities.reach import ReachActivities
+from agent import events as e
+from agent.effects import ReachRequest
+from agent.evaluation import scoring
+from agent.evaluation.cases import Case
+from agent.evaluation.scoring import Judgement, Offer, Rows
+from agent.fence import OPEN
+from agent.ledger import Ledger
+from agent.reads import Completed, DatabaseError, Denied, StatementRead, step_id
+from agent.results import Limits
+from agent.run import caller_of
+from runtime.clock import now_ms
+from runtime.store.steps import Payload, StepStore
+from runtime.stored import result_in
+
+_OVERSIZED = ("RESULT_TOO_MANY_ROWS", "RESULT_TOO_LARGE", "RESULT_TOO_WIDE")
+_LOST = "The database could not be reached, or a read was cut off."
+
+
+class Judge:
+    def __init__(self, databases: Databases, steps: StepStore) -> None:
+        self._door, self._steps = ReachActivities(databases, steps), steps
+        self._since_ms = now_ms()
+
+    async def judge(self, case: Case, ledger: Ledger) -> Judgement:
+        if interrupted := scoring.interruption(ledger, restarted=self._since_ms > ledger.spec.created_at_ms):
+            return interrupted
+        golds, given = [], []
+        if case.sql:
+            # Run even when the model gave nothing: a broken case is left out whatever the model did with it.
+            golds.append(await self._read(ledger, case.sql, "gold"))
+            if fault := scoring.gold_fault(golds[0]):
+                return fault
+            given = [await self._offered(ledger, offer) for offer in scoring.offers(case, ledger)]
+        judgement = await asyncio.to_thread(scoring.judged, case, ledger, golds, given)
+        if judgement.outcome == "wrong" and given and case.alt_sql:
+            golds += [await self._read(ledger, sql, "gold") for sql in case.alt_sql]
+            judgement = await asyncio.to_thread(scoring.judged, case, ledger, golds, given)
+        if judgement.outcome in ("wrong", "no-answer") and await self._lost_a_read(ledger):
+            return Judgement("outage", _LOST)
+        return judgement
+
+    async def _offered(self, ledger: Ledger, offer: Offer) -> Rows:
+        """The run's own rows. A draft has none, and neither has a run whose results were released when it ended."""
+        stored = offer.step_id and result_in(await self._steps.get(ledger.spec.run_id, offer.step_id))
+        return Rows(offer.sql, stored) if stored else await self._read(ledger, offer.sql, "offer")
+
+    async def _read(self, ledger: Ledger, sql: str, purpose: str) -> Rows:
+        ceilings, read = ledger.spec.ceilings, StatementRead(sql=sql)
+        limits = Limits(ceilings.statement_timeout_ms, ceilings.result_rows, ceilings.result_bytes)
+        scope, key = f"{ledger.spec.run_id}/{purpose}", step_id(read)
+        request = ReachRequest(caller=caller_of(ledger.spec), key=key, read=read, limits=limits, scope=scope)
+        outcome, stored = await self._door.reach(request), await self._steps.get(scope, key)
+        match outcome:
+            case Completed() if result := result_in(stored):
+                return Rows(sql, result)
+            case Denied():
+                problem = f"{outcome.reason_code}. {outcome.advice}"
+                return Rows(sql, problem=problem, is_too_large=outcome.reason_code in _OVERSIZED)
+            case DatabaseError() if not _never_arrived(stored):
+                return Rows(sql, problem=outcome.message)
+        return Rows(sql, problem=_LOST, is_outage=True)
+
+    async def _lost_a_read(self, ledger: Ledger) -> bool:
+        for event in ledger.all(e.ToolRefused):
+            if event.refusal.kind == "indeterminate" or (
+                event.refusal.kind == "database-error"
+                and _never_arrived(await self._steps.get(ledger.spec.run_id, event.step_id))
+            ):
+                return True
+        return False
+
+
+def _never_arrived(stored: Payload | None) -> bool:
+    """An engine's own complaint is stored fenced. A database error without one is a failure to connect."""
+    return stored is not None and OPEN not in stored.get("shown", OPEN)

@@ -1,0 +1,163 @@
+"""A finished run, scored against its case."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agent import events as e
+from agent.evaluation import expectations
+from agent.evaluation.cases import Case
+from agent.evaluation.comparison import difference
+from agent.evaluation.ordering import order_keys
+from agent.evaluation.records import CaseOutcome, CaseResult
+from agent.ledger import Ledger
+from agent.reads import StatementRead
+from agent.results import Result
+from agent.sql_text import tokens
+
+_OVERSHOOT_MS = 4_000
+_SQL_KEPT = 2_000
+
+
+@dataclass(frozen=True)
+class Judgement:
+    outcome: CaseOutcome
+    detail: str | None = None
+    sql: str | None = None
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A statement that the run put forward as its answer. One that it only drafted has no step."""
+
+    sql: str
+    step_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What a statement returned, or why it did not."""
+
+    sql: str
+    result: Result | None = None
+    problem: str = ""
+    is_too_large: bool = False
+    is_outage: bool = False
+
+
+def interruption(ledger: Ledger, *, restarted: bool = False) -> Judgement | None:
+    """Why the run says nothing about the model's skill, if it does not. `restarted`: a worker began during it."""
+    if (ending := ledger.ending) is None or ending.reason == "internal":
+        return Judgement("internal", "The run was ended by a fault of dbsleuth's, or from outside; see the log.")
+    if ending.status == "cancelled":
+        return Judgement("cancelled")
+    if ending.reason or ending.stop_reason == "model-timeout":
+        outcome: CaseOutcome = "rate-limited" if ending.reason == "model-rate-limited" else "outage"
+        return Judgement(outcome, f"{ending.reason or ending.stop_reason}: {ending.message}")
+    if ending.stop_reason != "deadline-exceeded":
+        return None
+    retried = {event.fault for event in ledger.all(e.ModelFailed) if event.retry_in_ms is not None}
+    if "model-rate-limited" in retried:
+        return Judgement("rate-limited", "The run ran out of time after waiting on the model's rate limit.")
+    overshot = ledger.spend().elapsed_ms > ledger.spec.ceilings.deadline_ms + _OVERSHOOT_MS
+    if retried or restarted or overshot or not ledger.all(e.ModelAnswered):
+        return Judgement("outage", "The run ran out of time while the model or the worker was away.")
+    return None
+
+
+def offers(case: Case, ledger: Ledger) -> list[Offer]:
+    """A presented result stands alone: citing the right one does not excuse showing a wrong one."""
+    if case.workflow_type == "query-optimization":
+        proposed = [event.statement for event in ledger.all(e.Recommendation) if event.change == "rewrite"]
+        proposed = proposed or [event.after.sql for event in ledger.all(e.PlanComparison)]
+        proposed += [draft.sql for draft in ledger.all(e.PlanStatementDrafted)]
+        return [Offer(sql) for sql in proposed[-1:] if not _quotes(case.question, sql)]
+    if draft := ledger.last(e.PlanStatementDrafted):
+        return [Offer(draft.sql)]
+    if answer := ledger.last(e.AnswerComposed):
+        steps = [ledger.steps()[answer.artifact.correlation_id]]
+    else:
+        steps = ledger.cited(item for claim in ledger.claims for item in claim.evidence)
+    return [Offer(step.read.sql, step.id) for step in steps if isinstance(step.read, StatementRead)]
+
+
+def _quotes(question: str, sql: str) -> bool:
+    """Whether a rewrite is only the slow statement again, which ends the question or a line or block of it."""
+    wanted = tokens(sql)
+    starts = (at for at in range(len(question)) if wanted and question[at:].lower().startswith(wanted[0]))
+    for found in (tokens(question[at:].replace("```", ";")) for at in starts):
+        if found[: len(wanted)] == wanted and found[len(wanted) : len(wanted) + 1] in ([], [";"], ["?"], ["."]):
+            return True
+    return False
+
+
+def gold_fault(gold: Rows) -> Judgement | None:
+    if gold.result is not None:
+        return None
+    outcome: CaseOutcome = "outage" if gold.is_outage else "gold-too-large" if gold.is_too_large else "gold-failed"
+    return Judgement(outcome, f"The gold statement did not run: {gold.problem}")
+
+
+def judged(case: Case, ledger: Ledger, golds: Sequence[Rows], given: Sequence[Rows]) -> Judgement:
+    """`golds` holds the case's statement, which ran, and then its alternatives."""
+    if not case.is_labelled:
+        return Judgement("unlabelled", "The case does not say what is right.")
+    problems, sql = list(expectations.unmet(case, ledger)), None
+    if case.sql and not given:
+        problems.append("It presented, cited or drafted no statement that could be compared.")
+    elif case.sql:
+        differences = [(_difference(case, golds, rows), rows.sql) for rows in given]
+        problem, sql = next((pair for pair in differences if pair[0] is None), differences[-1])
+        if problem and (lost := next((rows for rows in (*golds, *given) if rows.is_outage), None)):
+            return Judgement("outage", lost.problem)
+        problems += filter(None, [problem])
+    if not problems:
+        return Judgement("right", sql=sql)
+    if not (given or ledger.claims or ledger.answered):
+        return Judgement("no-answer", ledger.ending.message if ledger.ending else None)
+    return Judgement("wrong", " ".join(problems), sql)
+
+
+def _difference(case: Case, golds: Sequence[Rows], given: Rows) -> str | None:
+    if given.result is None:
+        return f"Its statement did not run: {given.problem}"
+    found = [
+        difference(gold.result, given.result, _order(case, gold.sql, gold.result), case.tolerance)
+        for gold in golds
+        if gold.result is not None
+    ]
+    if None in found:
+        return None
+    return f"{found[0]} An alt_sql did not run." if len(found) < len(golds) else found[0]
+
+
+def _order(case: Case, sql: str, gold: Result) -> Sequence[int] | None:
+    keys = None if case.ordered is False else order_keys(sql, gold.fields)
+    return range(len(gold.fields)) if keys is None and case.ordered else keys
+
+
+def result_of(position: int, case: Case, judgement: Judgement, ledger: Ledger | None = None) -> CaseResult:
+    result = CaseResult(
+        **case.model_dump(include={"id", "db", "question", "mode", "category"}),
+        position=position,
+        digest=case.digest,
+        workflow_type=case.workflow_type,
+        outcome=judgement.outcome,
+        detail=judgement.detail,
+        sql=judgement.sql and judgement.sql[:_SQL_KEPT],
+    )
+    if ledger is None:
+        return result
+    verdict = ledger.ending.goal_verdict if ledger.ending else None
+    was_cut_short = judgement.outcome in ("rate-limited", "outage", "cancelled", "internal")
+    shortfalls = verdict.unmet if verdict and verdict.unmet and not was_cut_short else ()
+    return result.model_copy(
+        update={
+            **ledger.spend().model_dump(include={"turns", "tokens", "cost_usd", "elapsed_ms"}, by_alias=False),
+            "run_id": ledger.spec.run_id,
+            "answered": bool(ledger.answered),
+            # Where no rows is the right answer, empty evidence is no fault.
+            "passed": judgement.outcome == "right" and set(shortfalls) <= {"empty-evidence"},
+            "shortfalls": shortfalls,
+            "unsupported_figures": sum(len(claim.unsupported) for claim in ledger.claims),
+        }
+    )
