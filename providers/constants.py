@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from providers.parsing import _statements
+from providers.parsing import statements_in
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -39,7 +39,7 @@ def may_select_constants(sql: str) -> bool:
 
 def constant_fields(sql: str, dialect: str, field_count: int) -> frozenset[int]:
     """Positions of the output columns that read nothing from the data. Runs in a child process."""
-    trees = _statements(sql, _PARSERS.get(dialect, dialect))
+    trees = statements_in(sql, _PARSERS.get(dialect, dialect))
     try:
         outputs = _Reader().outputs(trees[0], {}, {}) if len(trees) == 1 else []
     except RecursionError:

@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from sqlglot import exp
 
 
-def _statements(sql: str, dialect: str) -> "list[exp.Expr]":
+def statements_in(sql: str, dialect: str) -> "list[exp.Expr]":
     import sqlglot
 
     try:
@@ -20,7 +20,7 @@ def is_query(sql: str, dialect: str) -> bool:
     """Whether the text reads as one query. sqlglot is a poor judge, so this only ever marks a draft."""
     from sqlglot import exp
 
-    trees = _statements(sql, dialect)
+    trees = statements_in(sql, dialect)
     changes = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into, exp.Lock, exp.Command, exp.Copy)
     return len(trees) == 1 and isinstance(trees[0], exp.Query | exp.Values) and trees[0].find(*changes) is None
 
@@ -30,7 +30,7 @@ def named_tables(sql: str, dialect: str) -> tuple[tuple[str, ...], ...]:
     from sqlglot import exp
 
     named: dict[tuple[str, ...], None] = {}
-    for tree in _statements(sql, dialect):
+    for tree in statements_in(sql, dialect):
         own = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
         for table in tree.find_all(exp.Table):
             if isinstance(table.this, exp.Identifier) and (table.db or table.name.lower() not in own):

@@ -58,7 +58,8 @@ def _markdown(block: Block) -> str:
             return f"{fence}\n{visible(block.text)}\n{fence}"
         case Chart():
             picture = base64.b64encode(chart_svg(block.spec, block.result).encode()).decode()
-            return f"![{block.spec.type} chart](data:image/svg+xml;base64,{picture})"
+            # Common renderers print a Markdown image's SVG data as text, and draw the same data in a tag.
+            return f'<img alt="{block.spec.type} chart" src="data:image/svg+xml;base64,{picture}">'
         case Result():
             header, *rows = ([_inline(_text(cell)) for cell in row] for row in (block.fields, *block.rows))
             return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))

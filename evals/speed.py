@@ -1,0 +1,145 @@
+"""What the runtime adds to a model's own time, and what it costs. Run it on a quiet machine.
+
+python -m evals.speed chinook.sqlite [MEASURE ...]
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+
+from cli.children import DBSLEUTH
+from evals.rig.model import Reply, Request, after, query, report
+from evals.rig.product import Product, Run
+from runtime.configuration import environment
+
+READS = (
+    "SELECT g.Name, count(*) AS tracks FROM Track t JOIN Genre g ON g.GenreId = t.GenreId GROUP BY g.Name",
+    "SELECT BillingCountry, sum(Total) AS revenue FROM Invoice GROUP BY BillingCountry",
+    "SELECT TrackId, Name, Composer, Milliseconds, UnitPrice FROM Track ORDER BY Milliseconds DESC LIMIT 100",
+    "SELECT count(*) AS tracks FROM Track",
+)
+TURNS = len(READS) + 1
+_MIB = 1024 * 1024
+
+
+def five_turns(product: Product, think_s: float) -> Run:
+    return product.start("db", *(after(think_s, step) for step in (*map(query, READS), report("There are 3503."))))
+
+
+def timed(product: Product, think_s: float) -> float:
+    began = time.monotonic()
+    if not five_turns(product, think_s).finish().answered:
+        raise RuntimeError("a run did not answer")
+    return time.monotonic() - began
+
+
+def processes(product: Product) -> dict[str, psutil.Process]:
+    api = psutil.Process(product.process.pid)
+    return {"api": api} | {"worker" if "worker" in c.cmdline() else "temporal": c for c in api.children()}
+
+
+def cpu_ms(product: Product, work: Callable[[], object], per: int = 1) -> dict[str, int]:
+    def spent() -> dict[str, float]:
+        return {name: sum(process.cpu_times()[:2]) for name, process in processes(product).items()}
+
+    before = spent()
+    work()
+    return {name: round((now - before[name]) * 1000 / per) for name, now in spent().items()}
+
+
+def overhead(product: Product) -> Iterator[str]:
+    yield f"run time over model time, 5 turns of 1 s: {statistics.median(timed(product, 1) for _ in range(5)) / TURNS:.3f}"
+    requests = five_turns(product, 0).finish().script.requests
+    yield f"bytes sent to the model: {sum(len(json.dumps(request, separators=(',', ':'))) for request in requests)}"
+
+
+def crowd(product: Product) -> Iterator[str]:
+    times: list[float] = []
+    with ThreadPoolExecutor(50) as pool:
+        cost = cpu_ms(product, lambda: times.extend(pool.map(lambda _: timed(product, 3), range(50))), per=50)
+    yield f"the same at p95, 50 at once, turns of 3 s: {sorted(times)[47] / (3 * TURNS):.2f}"
+    yield f"CPU ms for each of those runs: {cost}"
+
+
+def first_request(product: Product) -> Iterator[str]:
+    def seconds(data: Path) -> float:
+        arrivals: list[float] = []
+        answer = product.model.reply_to
+
+        def noting(request: Request) -> Reply:
+            arrivals.append(time.monotonic())
+            return answer(request)
+
+        product.model.reply_to = noting  # type: ignore[method-assign]
+        began = time.monotonic()
+        subprocess.run(
+            [*DBSLEUTH, "ask", "db", "How many tracks are there?", "--config", str(product.config)],
+            env=environment() | product.variables | {"DBSLEUTH_DATA_DIR": str(data)},
+            capture_output=True,
+        )
+        del product.model.reply_to
+        return arrivals[0] - began
+
+    yield f"ask to its first model request, beside a server: {statistics.median(seconds(product.data) for _ in range(3)):.2f} s"
+    yield f"the same from cold: {statistics.median(seconds(product.folder / f'cold{n}') for n in range(3)):.1f} s"
+
+
+def watchers(product: Product) -> Iterator[str]:
+    def watched(count: int) -> None:
+        run = five_turns(product, 1)
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(lambda _: list(run.lines()), range(count)))
+
+    yield f"CPU ms for a run with 1 watcher: {cpu_ms(product, lambda: watched(1))}"
+    yield f"with 100: {cpu_ms(product, lambda: watched(100))}"
+
+
+def memory(product: Product) -> Iterator[str]:
+    def worker_mib() -> int:
+        return int(processes(product)["worker"].memory_info().rss // _MIB)
+
+    release = threading.Event()
+    held = [product.start("db", after(release.wait, Reply("Done."))) for _ in range(500)]
+    while not all(run.script.requests for run in held):
+        time.sleep(0.2)
+    yield f"worker memory with 500 open runs: {worker_mib()} MiB"
+    release.set()
+    sizes = []
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(Run.finish, held))
+        for _ in range(4):
+            list(pool.map(lambda _: product.run("db", query(READS[-1]), report()), range(500)))
+            product.model.scripts.clear()
+            sizes.append(worker_mib())
+    yield f"after each further 500 runs: {sizes} MiB"
+    pages = [product.request("GET", "/runs").raise_for_status().elapsed.total_seconds() for _ in range(9)]
+    yield f"first page of history, 2,500 runs: {statistics.median(pages) * 1000:.0f} ms"
+
+
+MEASURES = {measure.__name__: measure for measure in (overhead, crowd, first_request, watchers, memory)}
+
+
+def main(chinook: str, *names: str) -> None:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Product(Path(folder), {"db": str(Path(chinook).resolve())}) as product,
+    ):
+        timed(product, 0)
+        for name in names or MEASURES:
+            for line in MEASURES[name](product):
+                print(line, flush=True)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= MEASURES.keys():
+        sys.exit(f"Give the Chinook SQLite file, and optionally some of: {', '.join(MEASURES)}.")
+    main(*sys.argv[1:])
