@@ -1,0 +1,1 @@
+"""Drives runs through replicas while their parts are killed, and checks what dbsleuth promises."""

@@ -1,0 +1,159 @@
+"""Replicas as plain processes on loopback, around a Temporal, a PostgreSQL store and a PostgreSQL to read."""
+
+import contextlib
+import json
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import httpx
+import psutil
+
+from cli.children import DBSLEUTH, free_ports
+from cli.embedded_temporal import temporal_program
+from evals.rig.model import ScriptedModel
+from evals.rig.product import TOKENS, Api, Json, model_variables, toml_of
+from runtime.configuration import environment
+from runtime.store.sealing import new_key
+from tests.support.postgres import Postgres
+
+Value = TypeVar("Value")
+
+NAMESPACE = "replicas"
+_TARGET = "CREATE TABLE parcels AS SELECT id, 'row-canary-' || id AS label FROM generate_series(1, 50) id"
+
+
+def eventually(condition: Callable[[], Value | None], what: str, within_s: float = 180) -> Value:
+    deadline = time.monotonic() + within_s
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"no {what} after {within_s} s")
+        time.sleep(0.05)
+    return value
+
+
+def answers(url: str) -> bool:
+    """For plain HTTP, so no certificates are loaded."""
+    with contextlib.suppress(httpx.TransportError):
+        return httpx.get(url, timeout=10, trust_env=False, verify=False).is_success
+    return False
+
+
+class Process:
+    """Its output is appended to one log, however often it is started."""
+
+    def __init__(self, command: list[str], variables: Mapping[str, str], log: Path, port: int) -> None:
+        self.command, self.variables, self.log, self.url = command, dict(variables), log, f"http://127.0.0.1:{port}"
+        self.start()
+
+    def start(self) -> None:
+        with self.log.open("ab") as log:
+            self.popen = subprocess.Popen(
+                self.command, env=self.variables, cwd=self.log.parent, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+
+    def kill(self) -> None:
+        self.popen.kill()
+        self.popen.wait()
+
+    def wait_until_ready(self) -> None:
+        def is_ready() -> bool:
+            if self.popen.poll() is not None:
+                raise RuntimeError(f"{self.log.stem} ended: {self.log.read_text()[-2_000:]}")
+            return answers(f"{self.url}/readyz")
+
+        eventually(is_ready, f"ready {self.log.stem}")
+
+    def lines(self) -> list[Json]:
+        return [json.loads(line) for line in self.log.read_text().split("\n")[:-1] if line.startswith("{")]
+
+
+class Cluster:
+    """`settings` are added to the configuration file. The connection is `target`."""
+
+    def __init__(self, folder: Path, **settings: Any) -> None:
+        self.folder, self.config, self._settings = folder, folder / "dbsleuth.toml", settings
+        self._stack = contextlib.ExitStack()
+
+    def __enter__(self) -> "Cluster":
+        with contextlib.ExitStack() as self._stack:
+            self._launch()
+            self._stack = self._stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def _launch(self) -> None:
+        port, self.ui_port, *ports = free_ports(6)
+        self.address = f"127.0.0.1:{port}"
+        self.model = self._stack.enter_context(contextlib.closing(ScriptedModel()))
+        self.variables = environment() | model_variables(self.model)
+        self.variables |= {"TEMPORAL_ADDRESS": self.address, "TEMPORAL_NAMESPACE": NAMESPACE}
+        self.variables |= {"DBSLEUTH_CONFIG": str(self.config), "DBSLEUTH_DATA_DIR": str(self.folder / "unused")}
+        temporal = [
+            *(str(temporal_program()), "server", "start-dev", "--ip", "127.0.0.1", "--port", str(port)),
+            *("--ui-port", str(self.ui_port), "--namespace", NAMESPACE, "--log-level", "error"),
+            *("--db-filename", str(self.folder / "temporal.sqlite"), "--sqlite-pragma", "journal_mode=WAL"),
+            *("--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000"),
+        ]
+        self.temporal = self._run("temporal", temporal, self.ui_port, TEMPORAL_VERSION_CHECK_DISABLED="1")
+        self.store = self._stack.enter_context(Postgres())
+        self.target = self._stack.enter_context(Postgres(log_statement="all", log_line_prefix="%u "))
+        self.config.write_text(toml_of(self._configuration()))
+        subprocess.run([*DBSLEUTH, "migrate"], env=self.variables, check=True, capture_output=True)
+        self.wait_for_temporal()
+        self.workers = [
+            self._run(f"worker-{n}", [*DBSLEUTH, "worker"], port, DBSLEUTH_TELEMETRY_WORKER_PORT=str(port))
+            for n, port in enumerate(ports[:2])
+        ]
+        self.replicas = [
+            self._run(f"api-{n}", [*DBSLEUTH, "api", "--port", str(p)], p) for n, p in enumerate(ports[2:])
+        ]
+        self.apis = [Api(replica.url, self.model) for replica in self.replicas]
+        for api in self.apis:
+            self._stack.callback(api.http.close)
+        for process in (*self.workers, *self.replicas):
+            process.wait_until_ready()
+
+    def _configuration(self) -> Json:
+        target = {"url": self.target.load(_TARGET, "parcels"), "allow_functions": ["pg_sleep"], "max_connections": 16}
+        users = {
+            name: {"token": token, "role": "admin" if name == "root" else "user"} for name, token in TOKENS.items()
+        }
+        own: Json = {
+            "connections": {"target": target},
+            "users": users,
+            "limits": {"runs_per_minute": 100_000, "open_runs_per_user": 1_000},
+            "store": {"url": self.store.url("postgres"), "key": new_key()},
+            "temporal": {"ui_url": f"http://127.0.0.1:{self.ui_port}"},
+            "telemetry": {"metrics": True},
+        }
+        return own | {name: own.get(name, {}) | section for name, section in self._settings.items()}
+
+    def _run(self, name: str, command: list[str], port: int, **variables: str) -> Process:
+        process = Process(command, self.variables | variables, self.folder / f"{name}.log", port)
+        self._stack.callback(process.kill)
+        return process
+
+    def wait_for_temporal(self) -> None:
+        eventually(lambda: answers(f"{self.temporal.url}/api/v1/namespaces/{NAMESPACE}"), "Temporal")
+
+    def busy_sessions(self, marker: str = "") -> list[tuple[int, str]]:
+        """Our sessions on the target that are not idle: each one's client port and what it waits for."""
+        rows = self.target.sql(
+            "SELECT client_port, wait_event FROM pg_stat_activity "
+            f"WHERE usename = 'reader' AND state <> 'idle' AND strpos(query, '{marker}') > 0"
+        )
+        return [(int(row.partition("|")[0]), row.partition("|")[2]) for row in rows.splitlines()]
+
+    def worker_sleeping_in(self, marker: str) -> Process | None:
+        """The worker whose statement with that marker is in `pg_sleep` now."""
+        ports = {port for port, waits_for in self.busy_sessions(marker) if waits_for == "PgSleep"}
+        for worker in self.workers if ports else ():
+            sockets = psutil.Process(worker.popen.pid).net_connections("tcp")
+            if any(found.laddr and found.laddr.port in ports for found in sockets):
+                return worker
+        return None
