@@ -1,7 +1,13 @@
+"""The web page: its files, its sign-in, and the checks that make a browser a safe client."""
+
 from starlette.applications import Starlette
 
 from api.services import Services
+from api.web import files, session
+from api.web.origins import OriginGuard
 
 
 def install(app: Starlette, services: Services) -> None:
-    pass
+    app.router.routes += [*files.routes(), *session.routes(services)]
+    app.add_middleware(session.CookieAsBearer)
+    app.add_middleware(OriginGuard)

@@ -1,0 +1,57 @@
+// A citation, and the panel that it opens: the statement and its rows.
+import { download, getArtifact } from "./api.js";
+import { h } from "./dom.js";
+import { icon } from "./icons.js";
+import { prose, unchecked } from "./prose.js";
+import { sqlBlock } from "./sql.js";
+import { rowsTable } from "./table.js";
+import { badge, button, eventually, modal } from "./widgets.js";
+import { ACCESS, count, duration, moment, readTitle } from "./words.js";
+
+export const schemaSize = ({ tableCount, noun }) => count(tableCount, noun.singular, noun.plural);
+export const resultSize = ({ artifact: { summary } }) =>
+  `${count(summary.rowCount, "row")} in ${duration(summary.elapsedMs)}`;
+
+export function csvButton(run, artifact) {
+  return button("Download CSV", "download", () => download(run.id, { format: "csv", artifact }), ".quiet");
+}
+
+export function citation(run, { source, correlationId, locator }) {
+  const chip = (onclick, title, ...content) => h("button.citation", { type: "button", title, onclick }, content);
+  if (source !== "artifact") return chip(() => openSchema(run, locator), "What the run read of the schema", "Schema");
+  const step = run.stepOf(correlationId);
+  if (!step) return badge("Unknown result", "bad");
+  const title = `${readTitle(step)}: ${resultSize(step.completed)}`;
+  return chip(() => openResult(run, step, locator), title, icon("rows"), `Result ${step.number}`);
+}
+
+const pointer = (locator) => locator && h("p.muted", `The claim points at: ${locator}`);
+
+function openResult(run, step, locator) {
+  const { artifact, plan, atMs } = step.completed;
+  const rows = async () => {
+    const { result } = await getArtifact(run.id, artifact.correlationId);
+    return [rowsTable(result), h(".row", csvButton(run, artifact.correlationId))];
+  };
+  modal(
+    ".drawer",
+    `Result ${step.number}: ${readTitle(step)}`,
+    h("p.muted.row", `${resultSize(step.completed)}, read ${moment(atMs)}`, plan && badge(ACCESS[plan.access])),
+    step.drafted ? sqlBlock(step.drafted.sql) : h("p.muted", "dbsleuth composed this read itself; no model wrote it."),
+    pointer(locator),
+    eventually(rows, "The rows did not load"),
+    unchecked(prose(step.drafted?.rationale ?? ""), "Why the model ran it, in its own words"),
+  );
+}
+
+function openSchema(run, locator) {
+  const captured = run.last("context-captured");
+  const what = `${schemaSize(captured)}, read ${moment(captured.atMs)}. This claim rests on names and types, not on rows.`;
+  modal(
+    "",
+    "The schema",
+    h("p", what),
+    pointer(locator),
+    h("p.muted.small", "Fingerprint ", h("code", captured.fingerprint)),
+  );
+}

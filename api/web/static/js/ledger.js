@@ -1,0 +1,90 @@
+// A run as the page knows it: its record, the entries since, and folds over them.
+
+const sum = (numbers) => numbers.reduce((total, number) => total + (number ?? 0), 0);
+
+export class Run {
+  constructor({ record, cancellationRequested }) {
+    this.record = record;
+    this.id = record.runId;
+    this.events = [...record.events];
+    this.stopping = cancellationRequested;
+    this.seq = 1 + record.events.length + Number(cancellationRequested);
+    this.forgetProse();
+  }
+
+  forgetProse() {
+    this.prose = { turn: null, text: "" };
+  }
+
+  take(line) {
+    if (line.kind === "delta") {
+      this.prose = { turn: line.turn, text: (line.turn === this.prose.turn ? this.prose.text : "") + line.text };
+    } else if (line.seq > this.seq) {
+      this.seq = line.seq;
+      if (line.kind === "event") this.events.push(line.event);
+      if (line.kind === "cancellation-requested") this.stopping = true;
+    }
+  }
+
+  all(...kinds) {
+    return this.events.filter((event) => kinds.includes(event.kind));
+  }
+
+  last(...kinds) {
+    return this.all(...kinds).at(-1);
+  }
+
+  get ending() {
+    return this.last("run-finished");
+  }
+
+  get paused() {
+    return !this.ending && this.last("run-paused", "run-resumed")?.kind === "run-paused";
+  }
+
+  get claims() {
+    return this.last("report-composed")?.claims ?? [];
+  }
+
+  /** What is known of one read. `number` counts results from 1, and is what a citation shows. */
+  step(stepId) {
+    const find = (kind) => this.all(kind).findLast((event) => event.stepId === stepId);
+    const completed = find("tool-completed");
+    return {
+      drafted: find("statement-drafted"),
+      invoked: find("tool-invoked"),
+      completed,
+      refusal: completed ? undefined : find("tool-refused")?.refusal,
+      number: this.all("tool-completed").indexOf(completed) + 1,
+    };
+  }
+
+  stepOf(correlationId) {
+    const completed = this.all("tool-completed").find((event) => event.artifact.correlationId === correlationId);
+    return completed && this.step(completed.stepId);
+  }
+
+  /** Counted as the server counts it against the ceilings. */
+  spend(nowMs) {
+    const usages = this.all("model-answered", "model-failed").map((event) => event.usage);
+    const failed = new Set(this.all("tool-refused").flatMap((event) => event.refusal.statementFingerprint ?? []));
+    return {
+      turns: this.all("model-answered").length,
+      statements: this.all("tool-invoked").length,
+      repairs: Math.min(failed.size, this.record.budget.ceilings.repairs),
+      databaseMs:
+        sum(this.events.map((event) => event.elapsedMs)) +
+        sum(this.all("tool-completed").map((event) => event.artifact.summary.elapsedMs)),
+      elapsedMs: this.#elapsedMs(this.ending?.atMs ?? Math.max(nowMs, this.events.at(-1)?.atMs ?? 0)),
+      tokens: sum(usages.map((usage) => usage.inputTokens + usage.outputTokens)),
+      tokensEstimated: usages.some((usage) => usage.estimated),
+      costUsd: sum(usages.map((usage) => usage.costUsd)),
+    };
+  }
+
+  #elapsedMs(untilMs) {
+    const resumed = this.all("run-resumed");
+    const pausedMs = sum(this.all("run-paused").map((pause, at) => (resumed[at]?.atMs ?? untilMs) - pause.atMs));
+    return untilMs - (this.last("run-started")?.atMs ?? untilMs) - pausedMs;
+  }
+}

@@ -1,0 +1,119 @@
+// The view of one run, open or finished.
+import { answer } from "./answer.js";
+import { runPath } from "./api.js";
+import { composer } from "./composer.js";
+import { fill, h, slot } from "./dom.js";
+import { meters } from "./meters.js";
+import { runsChanged, setTitle } from "./navigation.js";
+import { posture, postureLine } from "./posture.js";
+import { prose, unchecked } from "./prose.js";
+import { steering, tools } from "./steering.js";
+import { stepList } from "./steps.js";
+import { follow } from "./stream.js";
+import { badge, notice, skeleton } from "./widgets.js";
+import { TIERS, WORKFLOWS, moment, readTitle, standing } from "./words.js";
+
+export function runView(runId, context) {
+  setTitle("Run");
+  const [trouble, body] = [slot(".stack"), h("div", skeleton(5))];
+  let update;
+  const changed = (run) => (update ??= mount(body, run, context))();
+  const troubled = (error) =>
+    trouble.show(
+      error?.message ?? null,
+      () => error && notice("warn", "Reconnecting", h("p", `${error.message} The run does not depend on this page.`)),
+    );
+  follow(runId, context.signal, { changed, troubled }).catch((error) => {
+    const text =
+      error.status === 404
+        ? "It was erased, is past its retention, or is someone else's: a run is visible only to who asked it."
+        : error.message;
+    const back = h(".row", h("a.button", { href: "/" }, "Ask a new question"));
+    troubled(null);
+    fill(
+      body,
+      notice("plain", error.status === 404 ? "There is no such run" : "This run cannot be shown", h("p", text), back),
+    );
+  });
+  return h(".run.stack", trouble, body);
+}
+
+function state(run) {
+  if (run.last("question-unanswerable")) return ["No data for it", "plain"];
+  if (run.ending) {
+    const { status, goalVerdict } = run.ending;
+    return standing({ status, mode: run.record.mode, answered: goalVerdict && goalVerdict.outcome === "answered" });
+  }
+  if (run.stopping) return ["Stopping", "warn"];
+  if (run.paused) return ["Paused", "warn"];
+  return [run.last("run-started") ? "Running" : "Queued", "live"];
+}
+
+function activity(run) {
+  const newest = run.events.at(-1);
+  if (run.stopping) return "Stopping…";
+  if (run.paused) return "Paused. Its clock is stopped, and nothing reaches the database.";
+  if (run.pausing) return "Pausing after the current step…";
+  if (!newest) return "Waiting for a worker…";
+  if (newest.kind === "run-started") return "Reading the schema…";
+  if (newest.kind === "tool-invoked") return `${readTitle(run.step(newest.stepId))}: reading…`;
+  return run.record.workflowType === "checkup" ? "Checking…" : "The model is thinking…";
+}
+
+function heading(
+  { objective, connectionId, workflowType, workflowReading, mode, tier, createdAtMs, thread },
+  status,
+  extras,
+) {
+  const workflow = `${WORKFLOWS[workflowType] ?? workflowType}${workflowReading === "unclassified" ? " (by default)" : ""}`;
+  const facts = [connectionId, workflow, mode === "planning" && "Plan mode", TIERS[tier], moment(createdAtMs)];
+  const earlier = thread.steps.map((step) => h("li", h("a", { href: runPath(step.runId) }, step.objective)));
+  return h(
+    "header.stack.tight",
+    earlier.length > 0 && h("ol.earlier", { "aria-label": "Earlier in this conversation" }, earlier),
+    h(objective.length > 160 ? "h1.long" : "h1", objective),
+    h(".row.spread", h(".row", status, h("span.muted.small", facts.filter(Boolean).join(" · "))), extras),
+    thread.declined &&
+      h("p.note", "The earlier conversation could not be continued, so this question was asked on its own."),
+  );
+}
+
+function mount(body, run, { config, connections, signal }) {
+  const { record } = run;
+  const connection = connections.find(({ id }) => id === record.connectionId);
+  const [status, extras, outcome, budget] = [slot(".row"), slot(".row"), slot(".stack"), slot(".stack.tight")];
+  const [doing, controls, writing, steps] = [slot(".row.doing"), slot(".row"), slot(".stack"), stepList()];
+  status.role = doing.role = "status";
+  const progress = h("section.card.stack", { "aria-label": "Progress" }, h(".row.spread", doing, controls), writing);
+  const panel = (title, content) => h("section.stack", { "aria-label": title }, h("h2.label", title), content);
+  const canFollow = config.enabled && config.conversations && connection;
+  const wasOpen = !run.ending;
+
+  const finished = () => {
+    if (wasOpen) runsChanged();
+    return [answer(run), canFollow && composer(config, () => connection, record)];
+  };
+  const tick = () => budget.show([run.seq, Math.floor(Date.now() / 1000)], () => meters(run));
+  const clock = setInterval(tick, 1000);
+  signal.addEventListener("abort", () => clearInterval(clock));
+
+  function update() {
+    const isOver = Boolean(run.ending);
+    if (run.paused) run.pausing = false;
+    status.show(state(run), () => badge(...state(run)));
+    extras.show(isOver, () => tools(run, config));
+    outcome.show(isOver, () => (isOver ? finished() : progress));
+    steps.update(run);
+    tick();
+    if (isOver) return clearInterval(clock);
+    doing.show(activity(run), () => [h(run.paused ? "i.dot.warn" : "i.spinner"), h("span", activity(run))]);
+    controls.show([run.stopping, Boolean(run.paused || run.pausing)], () => steering(run, update));
+    writing.show(run.prose.text, () => unchecked(prose(run.prose.text)));
+  }
+
+  setTitle(record.objective);
+  const line = postureLine(posture(record, connection, record.budget.ceilings), connection);
+  const beside = h(".stack.loose.beside", panel("Budget", budget), panel("Steps", steps));
+  fill(body, h(".stack", heading(record, status, extras), line, h(".columns", outcome, beside)));
+  return update;
+}

@@ -1,0 +1,61 @@
+// Opens runs.
+import { post, runPath } from "./api.js";
+import { thisTab } from "./memory.js";
+import { go, runsChanged } from "./navigation.js";
+
+let unanswered = {};
+
+/** A start whose answer was lost keeps its key, so trying again cannot open a second run. */
+async function open(path, body) {
+  const request = JSON.stringify([path, body]);
+  if (unanswered.request !== request)
+    unanswered = { request, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  try {
+    const opened = await post(path, body, { "Idempotency-Key": unanswered.key });
+    unanswered = {};
+    thisTab.set(`handover:${opened.runId}`, opened.autoExecute && "due");
+    runsChanged();
+    go(runPath(opened.runId));
+  } catch (error) {
+    if (!error.isPassing) unanswered = {};
+    throw error;
+  }
+}
+
+export const startCheckup = (connectionId) => open("/checkups", { connectionId });
+
+export async function startRun(choices, connection, say) {
+  const { objective, mode, tier, autoExecute, previousRunId } = choices;
+  const workflow = await workflowFor(choices, connection, say);
+  say("Starting…");
+  await open("/runs", {
+    objective,
+    mode,
+    previousRunId,
+    connectionId: connection.id,
+    tier: tier || undefined,
+    autoExecute: autoExecute && workflow.workflowType === "data-analysis",
+    ...workflow,
+  });
+}
+
+async function workflowFor({ workflowType, mode, objective }, connection, say) {
+  if (workflowType) return { workflowType, workflowSource: "chosen" };
+  if (mode === "agent" && !connection.runsStatements) return { workflowType: "operations" };
+  say("Choosing a workflow…");
+  const read = await post("/classify", { objective });
+  return { workflowType: read.workflowType, workflowSource: "inferred", workflowReading: read.outcome };
+}
+
+export function askAgain({ objective, mode, tier, autoExecute, workflowType, connectionId, thread }) {
+  if (workflowType === "checkup") return startCheckup(connectionId);
+  const previousRunId = thread.steps.at(-1)?.runId;
+  return open("/runs", { objective, mode, tier, autoExecute, workflowType, connectionId, previousRunId });
+}
+
+/** True once, in the tab that asked for it: a reload or a shared link never executes anything. */
+export function takeDueHandover(runId) {
+  const isDue = thisTab.get(`handover:${runId}`);
+  thisTab.set(`handover:${runId}`, null);
+  return Boolean(isDue);
+}

@@ -1,0 +1,53 @@
+// What can be done to a run. A control that the server would refuse is not shown.
+import { call, post, runPath } from "./api.js";
+import { h } from "./dom.js";
+import { icon } from "./icons.js";
+import { go, runsChanged } from "./navigation.js";
+import { button, copyButton, modal, toast } from "./widgets.js";
+
+/** The ledger learns of a pause only once the current step is over, so `run.pausing` remembers the request. */
+export function steering(run, changed) {
+  if (run.stopping) return null;
+  const path = runPath(run.id);
+  const ask = (signal) => async () => {
+    await post(`${path}/${signal}`);
+    run.pausing = signal === "pause";
+    changed();
+  };
+  const stop = async () => {
+    await call("DELETE", path);
+    run.stopping = true;
+    changed();
+  };
+  const toggle =
+    run.paused || run.pausing ? button("Resume", "play", ask("resume")) : button("Pause", "pause", ask("pause"));
+  return [toggle, button("Stop", "stop", stop)];
+}
+
+export function tools(run, { temporalUi }) {
+  const href = /^https?:\/\//.test(temporalUi) && `${temporalUi}/${encodeURIComponent(run.id)}`;
+  return [
+    href && h("a.button.quiet", { href, target: "_blank", rel: "noreferrer" }, icon("external"), "Open in Temporal"),
+    copyButton("Copy the link to this run", () => location.href, ".quiet.bare", "link"),
+    run.ending && button("Erase this run", "trash", () => confirmErasing(run), ".quiet.bare"),
+  ];
+}
+
+function confirmErasing(run) {
+  const erase = async () => {
+    await post(`${runPath(run.id)}/erase`).finally(() => dialog.close());
+    runsChanged();
+    go("/");
+    toast("The run was erased");
+  };
+  const dialog = modal(
+    "",
+    "Erase this run?",
+    h("p", "Its question, steps and stored rows are deleted from dbsleuth for good. Your database is not touched."),
+    h(
+      ".row.end",
+      button("Keep it", null, () => dialog.close()),
+      button("Erase", "trash", erase, ".danger"),
+    ),
+  );
+}

@@ -1,0 +1,83 @@
+// The run's steps, as they arrive.
+import { h, slot } from "./dom.js";
+import { citation, resultSize, schemaSize } from "./evidence.js";
+import { sqlBlock } from "./sql.js";
+import { count, duration, readTitle, spoken } from "./words.js";
+
+const NOTICES = {
+  "report-reserve": "Told the model that its budget is nearly spent",
+  "report-reminder": "Reminded the model to report",
+  "cut-off": "The model's reply was cut off",
+  "tools-withheld": "No budget is left for the database",
+  "context-shortened": "Shortened what the model is shown",
+  "step-reused": "Reused an earlier result",
+};
+const REFUSALS = {
+  "policy-denied": "was refused",
+  "reading-refused": "is not available",
+  "database-error": "failed",
+  indeterminate: "was cut off, and is not sent again",
+};
+
+/** For each kind of event worth a line: its tone, its title and a detail. */
+const LINES = {
+  "context-captured": (event) => [
+    "good",
+    "Read the schema",
+    `${schemaSize(event)}${event.truncated ? ", and more that were not listed" : ""}`,
+  ],
+  "context-unavailable": ({ detail }) => ["warn", "The schema could not be read", detail],
+  "knowledge-retrieved": ({ entries }) => ["good", "Used your notes", entries.map(({ name }) => name).join(", ")],
+  "model-failed": ({ fault, retryInMs }) => [
+    "warn",
+    spoken(fault),
+    retryInMs && `Trying again in ${duration(retryInMs)}`,
+  ],
+  "notice-sent": ({ notice }) => ["plain", NOTICES[notice] ?? spoken(notice)],
+  "call-declined": ({ reasonCode, detail }) => ["warn", `Sent back: ${spoken(reasonCode).toLowerCase()}`, detail],
+  "plan-statement-drafted": () => ["good", "Drafted a statement"],
+  "plan-comparison": () => ["good", "Compared two plans"],
+  recommendation: ({ change }) => ["good", change === "index" ? "Recommended an index" : "Recommended a rewrite"],
+  "answer-composed": ({ presentation }) => ["good", `Presented a ${presentation.kind}`],
+  "question-unanswerable": () => ["plain", "Found no data for the question"],
+  "report-composed": ({ claims }) => ["good", `Reported ${count(claims.length, "claim")}`],
+  "run-paused": () => ["plain", "Paused"],
+  "run-resumed": () => ["plain", "Resumed"],
+  "run-finished": ({ status }) =>
+    status === "failed" ? ["bad", "Failed"] : ["plain", status === "cancelled" ? "Stopped" : "Finished"],
+};
+
+function line([tone, title, detail], offsetMs, ...more) {
+  const heading = h(".row.spread", h("strong", title), h("span.muted.when", duration(offsetMs)));
+  return [h(`i.dot.${tone}`), h(".stack.tight", h("div", heading, detail ? h("p.muted", detail) : null), more)];
+}
+
+function readLine(run, step, offsetMs) {
+  const { completed, refusal, drafted } = step;
+  const [title, sql] = [readTitle(step), drafted && sqlBlock(drafted.sql)];
+  if (refusal)
+    return line(["warn", `${title} ${REFUSALS[refusal.class]}`, refusal.advice ?? refusal.message], offsetMs, sql);
+  if (!completed) return line(run.ending ? ["plain", title] : ["live", title, "Reading…"], offsetMs, sql);
+  const cited = citation(run, { source: "artifact", correlationId: completed.artifact.correlationId });
+  return line(["good", title], offsetMs, sql, h(".row", cited, h("span.muted", resultSize(completed))));
+}
+
+export function stepList() {
+  const list = h("ol.steps");
+  const items = new Map();
+  const item = (key) => items.get(key) ?? items.set(key, list.appendChild(slot("li"))).get(key);
+  list.update = (run) => {
+    const seen = new Set();
+    run.events.forEach((event, position) => {
+      const offsetMs = event.atMs - run.events[0].atMs;
+      if (event.stepId && !seen.has(event.stepId)) {
+        seen.add(event.stepId);
+        const step = run.step(event.stepId);
+        item(event.stepId).show([step, !step.completed && run.ending], () => readLine(run, step, offsetMs));
+      } else if (event.kind in LINES) {
+        item(position).show(position, () => line(LINES[event.kind](event), offsetMs));
+      }
+    });
+  };
+  return list;
+}

@@ -1,0 +1,34 @@
+"""A server as a newcomer first starts it."""
+
+import pytest
+from playwright.sync_api import expect
+
+from evals.rig.product import Product
+from tests.web.browsing import region, sign_in, status
+
+
+@pytest.fixture(scope="module")
+def bare(tmp_path_factory, shop):
+    product = Product(tmp_path_factory.mktemp("bare"), {"shop": {"url": str(shop), "roles": ["admin"]}})
+    product.variables = {name: value for name, value in product.variables.items() if not name.startswith("LLM_")}
+    with product:
+        yield product
+
+
+def test_a_user_with_no_connection_is_told_whom_to_ask(page, bare):
+    expect(sign_in(page, bare.url).locator(".notice")).to_contain_text("Ask an administrator to give you a connection")
+    expect(page.get_by_role("navigation", name="History")).to_contain_text("Your questions will be listed here")
+
+
+def test_an_admin_is_told_how_to_get_a_model(page, bare):
+    expect(sign_in(page, bare.url, "root").locator(".notice")).to_contain_text("LLM_PROVIDER=local dbsleuth serve")
+    expect(page.get_by_label("Question", exact=True)).to_have_count(0)
+
+
+def test_a_checkup_needs_no_model(page, bare):
+    sign_in(page, bare.url, "root").get_by_role("button", name="Run a checkup").click()
+    expect(status(page)).to_have_text("Answered")
+    expect(region(page, "Findings")).to_contain_text("customer_id")
+    expect(region(page, "Budget")).not_to_contain_text("Tokens")
+    region(page, "Table profiles").get_by_text("customer", exact=True).click()
+    expect(region(page, "Profile of customer").get_by_role("row", name="phone")).to_contain_text("Mostly null")
