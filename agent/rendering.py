@@ -3,7 +3,7 @@
 import json
 import re
 
-from agent.fence import fence
+from agent.fence import defuse, fence
 from agent.results import Cell, Result
 
 _NEEDS_QUOTES = re.compile(r'[|\x00-\x1f\x7f\x85\u2028\u2029]|^["\s]|\s$|^(?:NULL|true|false)?$')
@@ -27,7 +27,7 @@ def _cell(cell: Cell) -> str:
 
 def shown_result(result: Result) -> str:
     table = "\n".join("|".join(map(_cell, row)) for row in (result.fields, *result.rows))
-    return f"{fence(table)}\n{result.note}".rstrip()
+    return f"{fence(table)}\n{defuse(result.note)}".rstrip()
 
 
 def without_values(message: str, known: str) -> str:

@@ -1,6 +1,7 @@
 """What a follow-up is told of its conversation: every earlier question, and the newest answer."""
 
 from agent import events as e
+from agent.greetings import is_greeting
 from agent.ledger import Ledger
 from agent.spec import Thread, ThreadStep
 
@@ -22,7 +23,9 @@ def continued(previous: Ledger) -> Thread:
         del asked[0]
     unlisted = dropped + len(steps) - len(asked)
     spine = "\n".join([*([f"[{unlisted} earlier questions are left out]"] if unlisted else []), *asked])
-    text = _cut("\n".join([spine, *_findings(previous)]), MAX_CHARS)
+    # A word of thanks between two questions does not displace what the first one found.
+    is_aside = before.text and is_greeting(previous.spec.objective)
+    text = before.text if is_aside else _cut("\n".join([spine, *_findings(previous)]), MAX_CHARS)
     return Thread(thread_id=before.thread_id, steps=tuple(steps), text=text, dropped_steps=dropped or None)
 
 

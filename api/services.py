@@ -9,6 +9,7 @@ from api.directory import DescribeUrl, Directory
 from api.evidence import Evidence
 from api.runs import Runs
 from api.starting import Starter
+from api.throttle import Throttle
 from api.watching import Watchers
 from runtime.connections import Connections
 from runtime.settings import Settings
@@ -26,6 +27,7 @@ class Services:
     starter: Starter
     watchers: Watchers
     evidence: Evidence
+    throttle: Throttle
 
 
 def build_services(
@@ -43,4 +45,5 @@ def build_services(
         starter=Starter(client, settings, store, runs, directory),
         watchers=Watchers(client, runs, store.steps),
         evidence=Evidence(runs, store.steps),
+        throttle=Throttle(settings.limits.runs_per_minute),
     )

@@ -57,7 +57,8 @@ def cpu_ms(product: Product, work: Callable[[], object], per: int = 1) -> dict[s
 
 
 def overhead(product: Product) -> Iterator[str]:
-    yield f"run time over model time, 5 turns of 1 s: {statistics.median(timed(product, 1) for _ in range(5)) / TURNS:.3f}"
+    ratio = statistics.median(timed(product, 1) for _ in range(5)) / TURNS
+    yield f"run time over model time, 5 turns of 1 s: {ratio:.3f}"
     requests = five_turns(product, 0).finish().script.requests
     yield f"bytes sent to the model: {sum(len(json.dumps(request, separators=(',', ':'))) for request in requests)}"
 
@@ -89,7 +90,8 @@ def first_request(product: Product) -> Iterator[str]:
         del product.model.reply_to
         return arrivals[0] - began
 
-    yield f"ask to its first model request, beside a server: {statistics.median(seconds(product.data) for _ in range(3)):.2f} s"
+    warm = statistics.median(seconds(product.data) for _ in range(3))
+    yield f"ask to its first model request, beside a server: {warm:.2f} s"
     yield f"the same from cold: {statistics.median(seconds(product.folder / f'cold{n}') for n in range(3)):.1f} s"
 
 

@@ -1,7 +1,7 @@
 """Takes one turn of a run, at most once."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from temporalio.exceptions import ApplicationError
@@ -175,7 +175,7 @@ class TurnTaker:
             driver=self._route.driver(self._protocol),
             usage=self._usage,
             text="" if calls else text[:MAX_PROSE_CHARS],
-            calls=tuple(_tool_call(*call) for call in calls),
+            calls=tuple(_tool_calls(calls)),
             cut_off=(completion.cut_off and len(completion.message.get("tool_calls", ())) <= MAX_CALLS_PER_TURN)
             or (not calls and len(text) > MAX_PROSE_CHARS),
             shortened=bool(asked.cuts),
@@ -198,6 +198,10 @@ class TurnTaker:
         )
 
 
-def _tool_call(name: str, arguments: str) -> ToolCall:
-    oversized = len(arguments) > MAX_ARGUMENT_CHARS
-    return ToolCall(name=name[:64], arguments="" if oversized else arguments, oversized=oversized)
+def _tool_calls(calls: list[tuple[str, str]]) -> Iterator[ToolCall]:
+    """A reply is one Temporal payload, so its calls are bounded together as well as singly."""
+    room = 3 * MAX_ARGUMENT_CHARS
+    for name, arguments in calls:
+        oversized = len(arguments) > min(MAX_ARGUMENT_CHARS, room)
+        room -= 0 if oversized else len(arguments)
+        yield ToolCall(name=name[:64], arguments="" if oversized else arguments, oversized=oversized)

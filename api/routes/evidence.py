@@ -11,11 +11,15 @@ async def artifact(call: Call) -> schemas.ArtifactRows:
 
 
 async def handover(call: Call) -> schemas.HandedOver:
-    return await call.services.evidence.hand_over(await call.ledger(), call.actor)
+    ledger = await call.ledger()
+    call.services.throttle.admit(call.actor, "replays")
+    return await call.services.evidence.hand_over(ledger, call.actor)
 
 
 async def recheck(call: Call) -> schemas.Rechecked:
-    return await call.services.evidence.recheck(await call.ledger(), call.actor)
+    ledger = await call.ledger()
+    call.services.throttle.admit(call.actor, "replays")
+    return await call.services.evidence.recheck(ledger, call.actor)
 
 
 async def sent(call: Call) -> schemas.Sent:

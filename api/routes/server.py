@@ -76,6 +76,7 @@ async def add_connection(call: Call) -> schemas.ConnectionInfo:
 
 async def check_connection(call: Call) -> ConnectionCheck:
     listed = await call.services.directory.find(call.request.path_params["connectionId"], call.actor, 404)
+    call.services.throttle.admit(call.actor, "connection checks")
     caller = Caller(run_id="", user=call.actor.session_id, role=call.actor.role, connection=listed.ref)
     return await call.services.runs.errand(errands.CheckConnection.run, caller, _CHECK_S)
 
@@ -97,7 +98,9 @@ async def classify_objective(services: Services, objective: str) -> schemas.Clas
 
 
 async def classify(call: Call) -> schemas.Classified:
-    return await classify_objective(call.services, (await call.body(schemas.Classify)).objective)
+    body = await call.body(schemas.Classify)
+    call.services.throttle.admit(call.actor, "classifications")
+    return await classify_objective(call.services, body.objective)
 
 
 ENDPOINTS = (

@@ -1,5 +1,6 @@
 """Why a statement is not sent, in words that let a model write one that will be."""
 
+import re
 from collections.abc import Sequence
 
 from providers.errors import Refused
@@ -8,6 +9,8 @@ MASKED, UNCLEAR, UNAVAILABLE = "MASKED_COLUMN", "LINEAGE_UNKNOWN", "TABLE_NOT_AV
 
 _ALLOWED = "It may only be counted (count, count distinct), tested with IS NULL, or joined with = to a stored column."
 _LISTED = 40
+# Advice reaches a model unfenced, so it carries no name that could be a sentence.
+_PLAIN = re.compile(r'[\w."`\[\]]{1,100}')
 
 
 class MissingTable(Refused):
@@ -23,11 +26,12 @@ class MissingTable(Refused):
 
 
 def revealed(column: str, how: str = "This statement would reveal something of its values.") -> Refused:
-    return Refused(MASKED, f"{column} is masked. {how} {_ALLOWED}")
+    return Refused(MASKED, f"{column if _PLAIN.fullmatch(column) else 'A column here'} is masked. {how} {_ALLOWED}")
 
 
 def selected(column: str, others: Sequence[str]) -> Refused:
-    listed = f", such as {', '.join(others[:_LISTED])}" if others else ""
+    plain = [name for name in others if _PLAIN.fullmatch(name)]
+    listed = f", such as {', '.join(plain[:_LISTED])}" if plain else ""
     return revealed(column, f"Select only other columns, by name{listed}.")
 
 

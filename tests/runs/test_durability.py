@@ -112,6 +112,8 @@ def test_start_limits_and_the_conversation_switch(crash):
     refused = product.request("POST", "/runs", "other", json=body)
     assert refused.status_code == 429
     assert 1 <= int(refused.headers["retry-after"]) <= 60
+    classified = [product.request("POST", "/classify", json={"objective": "Hello"}) for _ in range(4)]
+    assert [answer.status_code for answer in classified] == [200, 200, 200, 429]
 
 
 def test_a_finished_run_is_readable_with_no_worker(crash):
