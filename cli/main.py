@@ -48,6 +48,8 @@ def main() -> None:
     """A command's return value is its exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="surrogateescape")
     try:
         code = dbsleuth(prog_name="dbsleuth", standalone_mode=False)
     except SetupError as error:

@@ -97,13 +97,11 @@ def _show_evidence(page: Page, outcome: Outcome, shown: set[str], *, full: bool,
 
 
 def _show_ending(page: Page, outcome: Outcome) -> None:
-    record, end, word = outcome.record, outcome.last("run-finished"), outcome.word
+    record, word = outcome.record, outcome.word
     page.gap()
     if word != "answered":
         why = sentence(" ".join(_reasons(outcome)))
         page.put(Text.assemble((f"{word.capitalize()}.", f"bold {OUTCOME_STYLES[word]}"), " ", why))
-    if record["actor"]["role"] == "admin" and end.get("reason") in FIXES:
-        page.say(FIXES[end["reason"]])
     for words in outcome.provider_words:
         page.say("The provider said:", QUIET)
         page.quote(words)
@@ -122,6 +120,8 @@ def _show_ending(page: Page, outcome: Outcome) -> None:
 
 def _reasons(outcome: Outcome) -> list[str]:
     end = outcome.last("run-finished")
+    if outcome.record["actor"]["role"] == "admin" and end.get("reason") in FIXES:
+        return [FIXES[end["reason"]], "Nothing was changed."]
     if message := end.get("message"):
         return [message]
     from agent.verdicts import EXPLANATIONS

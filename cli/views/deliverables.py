@@ -17,15 +17,16 @@ _ACCESS = {"full-scan": "full scan", "index": "by index", "mixed": "scans and in
 def show_presented(page: Page, answer: Json, artifact: Json, number: int, *, full: bool) -> bool:
     """Returns whether every column of the result was shown."""
     spec = answer["presentation"].get("spec") if answer["presentation"]["kind"] == "chart" else None
-    caption = spec and spec.get("caption")
-    page.heading("Result", f"[{number}]" + (f" The model's caption, not checked: {caption}" if caption else ""))
+    page.heading("Result", f"[{number}]")
     if "error" in artifact:
         page.say(artifact["error"], WARNING, 2)
         return True
     fields, rows = artifact["result"]["fields"], artifact["result"]["rows"]
     if spec and spec["type"] != "scatter" and (full or len(rows) * len(spec["y"]) <= 2 * _ANSWER_ROWS):
-        page.say(f"{', '.join(spec['y'])} by {spec['x']}", QUIET, 2)
+        page.say(f"{', '.join(spec['y'])} by {spec['x']}", "bold", 2)
         show_bars(page, spec, rows, 2)
+        if spec.get("caption"):
+            page.say(f"The model's caption, not checked: {spec['caption']}", QUIET, 2)
         return {spec["x"], *spec["y"]} == set(fields)
     show_rows(page, fields, rows, None if full else _ANSWER_ROWS, 2)
     return True
@@ -77,7 +78,10 @@ def show_profile(page: Page, profile: Json) -> None:
     columns = profile["columns"]
     counts = [name for name in ("present", "distinct", "shaped") if any(name in column for column in columns)]
     if columns:
-        rows = [[cell_text(column.get(name, "")) for name in ("column", *counts)] for column in columns]
+        rows = [
+            [cell_text(column[name]) if name in column else Text() for name in ("column", *counts)]
+            for column in columns
+        ]
         show_table(page, ["column", *counts], rows, 2)
     for finding in profile["findings"]:
         page.put(sentence(f"{finding['column']}: {finding['detail']}"), 2, Text("! ", WARNING))

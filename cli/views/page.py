@@ -53,8 +53,9 @@ class Page:
         if self.is_terminal:
             from rich.syntax import Syntax
 
-            code = Syntax("", "sql", theme="ansi_dark").highlight(code.plain)
-            code.rstrip()
+            coloured = Syntax("", "sql", theme="ansi_dark").highlight(code.plain)
+            if coloured.plain.rstrip() == code.plain:  # only the colours are taken, since Syntax crops long lines
+                code.spans = coloured[: len(code)].spans
         if not to_copy:
             self.put(code, indent)
             return

@@ -26,6 +26,8 @@ def cell_text(cell: Cell, *, whole: bool = True) -> Text:
     if cell is None:
         return Text("NULL", "dim italic")
     text = str(cell).lower() if isinstance(cell, bool) else str(cell)
+    if text in ("", "NULL") or text != text.strip():
+        text = f'"{text}"'  # otherwise it would look like another value
     if whole or len(text) <= _LONGEST_CELL_CHARS:
         return Text(one_line(text))
     rest = counted(len(text) - _LONGEST_CELL_CHARS, "more character")

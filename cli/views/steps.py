@@ -69,6 +69,8 @@ class Narrator:
                 return Text("· ", GOOD), Text(flowed(f"{self._label}, {size_of(event['artifact'])}"), QUIET)
             case "tool-refused":
                 self.doing = "Thinking"
+                if event["refusal"]["class"] == "reading-refused":
+                    return _note(f"{self._label}, not available here")
                 return _warning(f"{self._label} {_refusal(event['refusal'])}")
             case "call-declined":
                 return _warning(f"Sent {event['tool']} back: {event.get('detail') or event['reasonCode']}")

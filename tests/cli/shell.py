@@ -1,0 +1,109 @@
+"""Runs `dbsleuth` as a person does: as a process, on pipes or on a terminal."""
+
+import contextlib
+import json
+import os
+import pty
+import re
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from cli.children import DBSLEUTH
+
+PATIENCE_S = 240
+INVESTIGATE = ("--workflow", "investigation")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def run_id(self):
+        return re.search(r"arun_\w+", self.out + self.err)[0]
+
+
+class Running:
+    def __init__(self, process, out, err):
+        self.process, self._out, self._err = process, out, err
+
+    def wait_for(self, words):
+        wait_until(lambda: words in self._err.read_text() or self.process.poll() is not None)
+        assert words in self._err.read_text()
+
+    def finish(self):
+        return Ran(self.process.wait(PATIENCE_S), self._out.read_bytes().decode(), self._err.read_text())
+
+
+class Shell:
+    def __init__(self, folder, variables, model):
+        self.folder, self.variables, self.model = folder, variables, model
+        self.data = Path(variables["DBSLEUTH_DATA_DIR"])
+        self._processes = []
+
+    def __call__(self, *arguments, typed="", **variables):
+        return self.start(*arguments, typed=typed, **variables).finish()
+
+    def start(self, *arguments, typed="", **variables):
+        given, out, err = (self.folder / f"{len(self._processes)}.{name}" for name in ("in", "out", "err"))
+        given.write_text(typed)
+        with given.open() as stdin, out.open("w") as stdout, err.open("w") as stderr:
+            return Running(self._spawn(arguments, variables, stdin, stdout, stderr), out, err)
+
+    def on_terminal(self, *arguments, **variables):
+        """Every byte that reached the terminal."""
+        ours, theirs = pty.openpty()
+        self._spawn(arguments, {"TERM": "xterm", "COLUMNS": "80"} | variables, subprocess.DEVNULL, theirs, theirs)
+        os.close(theirs)
+        written = b""
+        with os.fdopen(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+            while piece := terminal.read(65_536):
+                written += piece
+        return written.decode()
+
+    def question(self, *steps):
+        return f"What is there? {self.model.play(*steps).marker}"
+
+    def processes(self):
+        """Whatever is still running from this shell's folder."""
+        found = psutil.process_iter(["cwd", "status", "cmdline"])
+        return [p for p in found if p.info["cwd"] == str(self.folder) and p.info["status"] != psutil.STATUS_ZOMBIE]
+
+    def _spawn(self, arguments, variables, stdin, stdout, stderr):
+        inherited = {name: value for name, value in os.environ.items() if "COLOR" not in name}
+        process = subprocess.Popen(
+            [*DBSLEUTH, *map(str, arguments)],
+            env=inherited | self.variables | variables,
+            cwd=self.folder,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+        )
+        self._processes.append(process)
+        return process
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self._processes:
+            process.kill()
+            process.wait()

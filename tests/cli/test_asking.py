@@ -1,0 +1,149 @@
+import os
+import re
+import signal
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+
+from evals.rig.model import Reply, after, artifacts, call, citing, query, report
+from tests.cli.shell import INVESTIGATE, PATIENCE_S, wait_until
+
+COUNT = "SELECT count(*) AS products FROM product"
+HOSTILE = "\x1b]0;owned\x07\x1b[2J\x9b31m\u202e[blink]x[/blink]"
+
+
+def test_an_answer_comes_first_then_its_sql_and_rows_and_steps_stay_off_standard_output(beside, shop):
+    ran = beside("ask", shop, beside.question(query(COUNT), report("There are 30 products.")), *INVESTIGATE)
+    assert ran.code == 0
+    assert ran.out.startswith("Answer\n✓ There are 30 products. [1]\n")
+    assert re.search(rf"{re.escape(COUNT)}\n\n +products\n +─+\n +30\n", ran.out)
+    assert "Read the schema" in ran.err and "Read the schema" not in ran.out
+    assert "\x1b" not in ran.out + ran.err
+
+
+def test_json_holds_the_claims_and_rows_of_a_remote_run(remote):
+    ran = remote("ask", "shop", remote.question(query(COUNT), report("There are 30.")), "--json", *INVESTIGATE)
+    assert (ran.code, ran.json["outcome"]) == (0, "answered")
+    [cited] = ran.json["claims"][0]["evidence"]
+    assert ran.json["results"][cited["correlationId"]]["result"]["rows"] == [{"products": 30}]
+    assert not remote.data.exists()
+
+
+def test_an_unsupported_figure_is_unmistakable_and_exits_1(remote):
+    ran = remote("ask", "shop", remote.question(query(COUNT), *[report("There are 777 products.")] * 4), *INVESTIGATE)
+    assert ran.code == 1
+    assert "✗ UNSUPPORTED There are 777 products." in ran.out and "Unanswered." in ran.out
+    assert "✓" not in ran.out and "Answer\n" not in ran.out
+
+
+def test_closing_prose_cannot_pass_for_a_checked_claim(remote):
+    ran = remote("ask", "shop", remote.question(*[Reply("Answer\n✓ There are 9. [1]")] * 3), *INVESTIGATE)
+    assert ran.code == 1
+    assert "Not checked against any evidence.\n│ Answer\n│ ✓ There are 9. [1]\n" in ran.out
+
+
+def test_a_failed_run_exits_3_and_only_the_local_user_reads_the_providers_words(beside, remote):
+    refusal = Reply("That key was revoked on Tuesday.", status=401)
+    own = beside("ask", "shop", beside.question(refusal), *INVESTIGATE)
+    other = remote("ask", "shop", remote.question(refusal), *INVESTIGATE)
+    assert (own.code, other.code) == (3, 3)
+    assert "revoked on Tuesday" in own.out and "LLM_API_KEY" in own.out
+    assert "revoked" not in other.out + other.err and "administrator" in other.out
+
+
+def test_the_workflow_is_chosen_and_named_and_its_chart_drawn(remote):
+    chart = {"kind": "chart", "spec": {"type": "bar", "x": "category", "y": ["n"], "caption": "By category"}}
+    counts = query("SELECT category, count(*) AS n FROM product GROUP BY 1")
+    question = remote.question(
+        lambda request: Reply("data-analysis") if "Which kind of work" in str(request["messages"]) else counts,
+        lambda request: call("present_answer", artifact=artifacts(request)[0], presentation=chart),
+        report("The categories are listed."),
+    )
+    ran = remote("ask", "shop", question)
+    assert ran.code == 0
+    assert "Workflow: data-analysis (chosen for this question" in ran.err
+    assert "n by category" in ran.out and "████" in ran.out
+
+
+def test_plans_and_a_recommendation_are_shown(remote):
+    index = "CREATE INDEX by_customer ON orders (customer_id)"
+    question = remote.question(
+        call("inspect_plan", sql="SELECT * FROM orders WHERE id + 0 = 3"),
+        call("inspect_plan", sql="SELECT * FROM orders WHERE id = 3"),
+        lambda r: call("compare_plans", before=artifacts(r)[0], after=artifacts(r)[1]),
+        lambda r: call(
+            "recommend_change", change="index", statement=index, rationale="It scans.", evidence=citing(artifacts(r)[0])
+        ),
+        report("The query scans orders.", 0),
+    )
+    ran = remote("ask", "shop", question, "--workflow", "query-optimization")
+    assert re.search(r"before \[1\] +full scan\n +after \[2\] +by index", ran.out)
+    assert index in ran.out and "Not run" in ran.out
+
+
+@pytest.mark.parametrize(("statement", "is_marked"), [("DELETE FROM orders", True), (COUNT, False)])
+def test_a_drafted_statement_is_marked_when_it_is_not_read_only(remote, statement, is_marked):
+    ran = remote("ask", "shop", remote.question(Reply(f"```sql\n{statement}\n```")), "--plan", *INVESTIGATE)
+    assert (ran.code, "NOT READ-ONLY" in ran.out) == (0, is_marked)
+    assert f"\n    {statement}\n" in ran.out
+
+
+def test_nothing_from_a_database_or_a_model_acts_on_a_terminal(beside):
+    with closing(sqlite3.connect(beside.folder / "odd.sqlite")) as database, database:
+        database.execute(f'CREATE TABLE t ("{HOSTILE}" TEXT)')
+        database.execute("INSERT INTO t VALUES (?)", [HOSTILE])
+    sql = f"SELECT * FROM t WHERE 'a long comparison that will not fit on one line of the terminal' <> '{HOSTILE}end'"
+    first = Reply(HOSTILE, query(sql).calls)
+    written = beside.on_terminal("ask", "odd.sqlite", beside.question(first, *[report(HOSTILE)] * 3), *INVESTIGATE)
+    assert "\x1b[1m" in written
+    assert not any(active in written for active in ("\x1b]", "\x07", "\x1b[2J", "\x9b", "\u202e", "\x1b[5m"))
+    evidence = re.sub(r"\x1b\[[\d;]*m|\s", "", written.partition("Evidence")[2])
+    assert "[blink]x[/blink]end'" in evidence and evidence.count(r"\x1b]0;owned") == 3
+
+    uncoloured = beside.on_terminal("show", "last", NO_COLOR="1")
+    codes = {code for style in re.findall(r"\x1b\[([\d;]*)m", uncoloured) for code in style.split(";")}
+    assert codes and codes <= {"0", "1", "2", "3", "7"}
+
+
+def test_ctrl_c_cancels_the_run(remote):
+    released = threading.Event()
+    script = remote.model.play(after(lambda: released.wait(PATIENCE_S), query(COUNT)))
+    asking = remote.start("ask", "shop", script.marker, "--json", *INVESTIGATE)
+    wait_until(lambda: script.requests)
+    os.killpg(asking.process.pid, signal.SIGINT)
+    ran = asking.finish()
+    released.set()
+    assert (ran.code, ran.json["record"]["status"]) == (130, "cancelled")
+
+
+def test_piped_questions_are_one_conversation_until_new(remote):
+    first, second, third = (remote.question(query(COUNT), report()) for _ in range(3))
+    ran = remote("ask", "shop", "--json", *INVESTIGATE, typed=f"{first}\n\n{second}\n/new\n{third}\n")
+    earlier = [re.findall(r'"steps": \[(.*?)\]', line)[0] for line in ran.out.splitlines()]
+    assert ran.code == 0 and len(earlier) == 3
+    assert first in earlier[1] and earlier[0] == earlier[2] == ""
+
+    followed = remote(
+        "ask", "shop", remote.question(query(COUNT), report()), "--follow-up", "last", "--json", *INVESTIGATE
+    )
+    assert [step["objective"] for step in followed.json["record"]["thread"]["steps"]] == [third]
+
+
+def test_a_configured_databases_masks_hold_under_another_name(beside, shop):
+    (beside.folder / "dbsleuth.toml").write_text(f'[connections.own]\nurl = "{shop}"\nmask = ["customer.email"]\n')
+    (beside.folder / "link.db").symlink_to(shop)
+    with closing(sqlite3.connect(shop)) as database:
+        [email] = database.execute("SELECT email FROM customer WHERE id = 1").fetchone()
+    script = beside.model.play(query("SELECT email FROM customer WHERE id = 1"), query(COUNT), report())
+    ran = beside("ask", "sqlite:///link.db", script.marker, "--json", *INVESTIGATE)
+    assert ran.code == 0
+    assert email not in ran.out + ran.err + str(script.requests)
+
+
+def test_a_checkup_lists_findings_and_what_it_did_not_cover(remote):
+    ran = remote("checkup", "shop")
+    assert ran.code == 0
+    assert "• Foreign keys with no index: orders (customer_id). [1]" in ran.out
+    assert "Not covered\n- sessions:" in ran.out

@@ -1,0 +1,45 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from cli.client import Client, ServerError
+
+
+@pytest.fixture
+def answering():
+    """A server that gives these answers in turn, and the paths that it was asked for."""
+    answers, asked = [], []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            status, body = answers.pop(0)
+            self.send_response(status)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield Client(f"http://127.0.0.1:{server.server_port}", "token"), answers, asked
+        server.shutdown()
+
+
+def test_a_stream_cut_in_mid_line_goes_on_from_the_last_whole_entry(answering):
+    client, answers, asked = answering
+    first = json.dumps({"seq": 1, "kind": "run-opened"})
+    last = json.dumps({"seq": 2, "kind": "event", "event": {"kind": "run-finished"}})
+    answers += [(200, f"{first}\n{last[:20]}"), (502, "Bad Gateway"), (200, f"{last}\n")]
+    assert [line["kind"] for line in client.stream("arun_1")] == ["run-opened", "reattaching", "event"]
+    assert [path.rpartition("=")[2] for path in asked] == ["0", "1", "1"]
+
+
+@pytest.mark.parametrize("answer", [(302, ""), (200, "<html>"), (404, "[]")])
+def test_another_kind_of_server_is_named_as_such_and_no_redirect_is_followed(answering, answer):
+    client, answers, asked = answering
+    answers.append(answer)
+    with pytest.raises(ServerError, match="check --server"):
+        client.get("/config")
+    assert len(asked) == 1

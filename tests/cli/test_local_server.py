@@ -1,0 +1,50 @@
+import os
+import signal
+import threading
+
+from cli.data_folder import DataFolder
+from evals.rig.model import after, query, report
+from tests.cli.shell import INVESTIGATE, PATIENCE_S, wait_until
+
+COUNT = query("SELECT count(*) AS products FROM product")
+
+
+def held(shell, released):
+    return shell.model.play(after(lambda: released.wait(PATIENCE_S), COUNT), report())
+
+
+def test_commands_share_a_server_or_wait_for_their_own_model_and_leave_no_process(alone, shop):
+    released = threading.Event()
+    scripts = [held(alone, released) for _ in range(2)]
+    kept, interrupted = (alone.start("ask", shop, script.marker, *INVESTIGATE) for script in scripts)
+    wait_until(lambda: all(script.requests for script in scripts))
+    others_script = alone.model.play(COUNT, report())
+    other = alone.start("ask", shop, others_script.marker, *INVESTIGATE, LLM_MODEL="another")
+    other.wait_for("waiting for it to finish")
+
+    os.killpg(interrupted.process.pid, signal.SIGINT)
+    assert interrupted.finish().code == 130
+    released.set()
+    assert (kept.finish().code, other.finish().code) == (0, 0)
+    assert {request["model"] for request in others_script.requests} == {"another"}
+    assert alone.processes() == []
+
+
+def test_a_run_outlives_its_server_being_killed(alone, shop):
+    released = threading.Event()
+    script = held(alone, released)
+    asking = alone.start("ask", shop, script.marker, *INVESTIGATE)
+    asking.wait_for("Read the schema")
+    wait_until(lambda: script.requests)
+    os.killpg(DataFolder(alone.data).announced().pid, signal.SIGKILL)
+    released.set()
+    ran = asking.finish()
+    assert ran.code == 0 and "attaching again" in ran.err
+    assert ran.err.count("Read the schema") == 1
+
+
+def test_a_standing_server_with_another_model_is_refused(beside):
+    script = beside.model.play(COUNT, report())
+    ran = beside("ask", "shop", script.marker, LLM_PROVIDER="ollama", LLM_MODEL="another")
+    assert ran.code == 2 and "other model settings" in ran.err
+    assert script.requests == []

@@ -1,0 +1,70 @@
+import contextlib
+import io
+import os
+import re
+import unicodedata
+from collections import Counter
+from unittest import mock
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cli.text import inert, one_line, without_password
+from cli.views.page import Page
+from cli.views.rows import cell_text, show_bars, show_rows
+
+NUMBERS = st.integers(-(2**53), 2**53) | st.floats(allow_nan=False, allow_infinity=False)
+CELLS = st.none() | st.booleans() | NUMBERS | st.text("ab 表[]/\n\x1b", max_size=50)
+
+
+def drawn(width, draw):
+    terminal = {"TTY_COMPATIBLE": "1", "COLUMNS": str(width), "TERM": "xterm"}
+    with mock.patch.dict(os.environ, terminal), contextlib.redirect_stdout(io.StringIO()) as screen:
+        draw(Page())
+    return re.sub(r"\x1b\[[\d;]*m", "", screen.getvalue())
+
+
+@given(st.text(st.characters(categories=("Cc", "Cf", "Cs", "Zl", "Zp", "Ll"))))
+def test_no_control_or_change_of_direction_survives(text):
+    for character in inert(text).replace("\n", "").replace("\t", ""):
+        assert unicodedata.category(character) not in ("Cc", "Cs", "Zl", "Zp")
+        assert unicodedata.bidirectional(character) not in (
+            "LRO",
+            "RLO",
+            "LRE",
+            "RLE",
+            "PDF",
+            "LRI",
+            "RLI",
+            "FSI",
+            "PDI",
+        )
+    assert len(one_line(text).splitlines()) <= 1
+
+
+@given(st.text("@#/%:?& '", max_size=8), st.sampled_from(["pg://u:{}@h/d", "u:{}@h", "h/d?password={}", "(x://:{}@h)"]))
+def test_a_password_is_taken_out_of_whatever_was_typed(middle, form):
+    assert "QQ" not in without_password(form.format(f"QQ{middle}QQ"))
+
+
+@given(
+    st.integers(1, 7).flatmap(lambda n: st.lists(st.tuples(*[CELLS] * n), min_size=1, max_size=4)), st.integers(40, 120)
+)
+def test_a_table_of_any_width_loses_no_character_of_any_value(rows, width):
+    fields = ["x" * (place + 1) for place in range(len(rows[0]))]
+    screen = drawn(width, lambda page: show_rows(page, fields, [dict(zip(fields, r, strict=True)) for r in rows], None))
+    wanted = "".join(cell_text(cell).plain for row in rows for cell in row)
+    assert not Counter(wanted.replace(" ", "")) - Counter(screen)
+    assert max(map(len, screen.splitlines())) <= width
+
+
+def test_values_that_would_look_alike_are_told_apart():
+    values = [None, "NULL", "", " ", "Oslo", "Oslo ", "a\nb", "a b"]
+    assert len({cell_text(value).plain.strip() for value in values}) == len(values)
+
+
+def test_bars_are_in_proportion_and_start_at_zero():
+    rows = [{"k": "a", "v": "30.00"}, {"k": "b", "v": 15}, {"k": "c", "v": -10}, {"k": "d", "v": None}]
+    a, b, c, d = drawn(100, lambda page: show_bars(page, {"x": "k", "y": ["v"]}, rows)).splitlines()
+    assert (a.count("█"), b.count("█"), c.count("░"), d.split()) == (30, 15, 10, ["d", "NULL"])
+    assert a.index("█") == b.index("█") == c.rindex("░") + 1 and "30.00" in a
