@@ -14,7 +14,7 @@ from cli.views.progress import Progress
 from runtime.errors import SetupError
 
 _LONGEST_QUESTION_CHARS = 4_000
-_HELP = "Each question follows on from the last. /new starts afresh, Ctrl-C cancels a run, and Ctrl-D or /exit leaves."
+_HELP = "Each question follows on from the last, until /new.\nCtrl-C cancels a run; Ctrl-D or /exit leaves."
 _OBSTACLES = {
     "OPERATOR_DISABLED": "An operator has switched dbsleuth off",
     "NO_MODEL_CONFIGURED": "The server has no model",
@@ -71,7 +71,7 @@ class Asker:
         """At a terminal this ends with 0. Questions from a pipe end with the worst of their exit codes."""
         is_typed, codes = sys.stdin.isatty(), []
         if is_typed:
-            say(f"Ask about {self.connection['id']} ({self.connection['label']}). {_HELP}")
+            say(f"Ask about {self.connection['id']} ({self.connection['label']}).\n{_HELP}")
         for line in _typed_lines() if is_typed else map(str.strip, sys.stdin):
             if line in ("/exit", "/quit", "exit", "quit"):
                 break

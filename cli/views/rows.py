@@ -16,6 +16,7 @@ from cli.views.page import QUIET, Page
 
 _LONGEST_CELL_CHARS = 300
 _NARROWEST_TEXT = 16
+_ROWS_ONE_BY_ONE = 4
 _LONGEST_BAR = 40
 _COLUMN_GAP = 3
 _SERIES_STYLES = ("cyan", "magenta", "yellow", "green", "blue", "red")
@@ -34,8 +35,10 @@ def cell_text(cell: Cell, *, whole: bool = True) -> Text:
     return Text.assemble(one_line(text[:_LONGEST_CELL_CHARS]), (f"… ({rest})", QUIET))
 
 
-def show_table(page: Page, fields: Sequence[str], rows: Sequence[Sequence[Text]], indent: int = 0) -> None:
-    """A table that would have to break a number, or squeeze its text, is shown row by row instead."""
+def show_table(
+    page: Page, fields: Sequence[str], rows: Sequence[Sequence[Text]], indent: int = 0, *, whole: bool = True
+) -> int:
+    """Returns how many rows were shown. A table that would break a number or squeeze its text goes row by row."""
     table, needed = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, border_style=QUIET), indent
     for position, field in enumerate(fields):
         values = [row[position].plain for row in rows]
@@ -51,7 +54,8 @@ def show_table(page: Page, fields: Sequence[str], rows: Sequence[Sequence[Text]]
         for row in rows:
             table.add_row(*row)
         page.put(table, indent)
-        return
+        return len(rows)
+    rows = rows if whole else rows[:_ROWS_ONE_BY_ONE]
     for number, row in enumerate(rows, 1):
         page.say(f"row {number}", QUIET, indent)
         names = Column(style="bold", overflow="fold", max_width=page.width // 3)
@@ -59,6 +63,7 @@ def show_table(page: Page, fields: Sequence[str], rows: Sequence[Sequence[Text]]
         for field, value in zip(fields, row, strict=True):
             record.add_row(Text(one_line(field)), value)
         page.put(record, indent + 2)
+    return len(rows)
 
 
 def show_rows(
@@ -74,10 +79,9 @@ def show_rows(
     if not rows:
         page.say("No rows.", QUIET, indent)
         return
-    shown = rows[:most]
-    show_table(page, fields, [[cell_text(row[name], whole=most is None) for name in fields] for row in shown], indent)
-    if len(shown) < len(rows):
-        page.say(f"… and {counted(len(rows) - len(shown), 'more row')}; {advice}.", QUIET, indent)
+    cells = [[cell_text(row[name], whole=most is None) for name in fields] for row in rows[:most]]
+    if left := len(rows) - show_table(page, fields, cells, indent, whole=most is None):
+        page.say(f"… and {counted(left, 'more row')}; {advice}.", QUIET, indent)
 
 
 def show_bars(page: Page, spec: Json, rows: Sequence[Json], indent: int = 0) -> None:
