@@ -25,8 +25,12 @@ class MissingTable(Refused):
         self.name, self.args = name, (name,)
 
 
+def named(name: str, otherwise: str) -> str:
+    return name if _PLAIN.fullmatch(name) else otherwise
+
+
 def revealed(column: str, how: str = "This statement would reveal something of its values.") -> Refused:
-    return Refused(MASKED, f"{column if _PLAIN.fullmatch(column) else 'A column here'} is masked. {how} {_ALLOWED}")
+    return Refused(MASKED, f"{named(column, 'A column here')} is masked. {how} {_ALLOWED}")
 
 
 def selected(column: str, others: Sequence[str]) -> Refused:

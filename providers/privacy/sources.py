@@ -8,7 +8,7 @@ from sqlglot import exp
 from providers.privacy.engines import TABLE_FUNCTIONS, TRAITS
 from providers.privacy.expressions import EVERY_COLUMN, Ctes, Expressions
 from providers.privacy.names import Name, fold
-from providers.privacy.refusals import MissingTable, revealed, unclear
+from providers.privacy.refusals import MissingTable, named, revealed, unclear
 from providers.privacy.relations import PLAIN, Field, Known, Relation, either
 from providers.privacy.scopes import ROW_IDS, Scope, Source
 
@@ -158,7 +158,10 @@ class Sources(Expressions):
         if table.is_denied:
             raise unclear("a table is hidden")
         if table.obstacle:
-            raise unclear(f"the view {table.spelling} {table.obstacle}", "Read its underlying tables instead.")
+            raise unclear(
+                f"the view {named(table.spelling, 'named here')} {table.obstacle}",
+                "Read its underlying tables instead.",
+            )
         self.calls |= table.calls
         self.is_sensitive |= table.is_sensitive
 

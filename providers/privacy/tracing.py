@@ -8,7 +8,7 @@ from providers.privacy.expressions import EVERY_COLUMN
 from providers.privacy.lexing import parse
 from providers.privacy.lineage import Tracer
 from providers.privacy.names import Name
-from providers.privacy.refusals import selected, sorted_by, unclear
+from providers.privacy.refusals import named, selected, sorted_by, unclear
 from providers.privacy.relations import Clearance, Relation, Stored, World
 from providers.privacy.scopes import Scope
 
@@ -31,7 +31,10 @@ def _trace(sql: str, world: World, start: Callable[[dict[Stored, str]], Tracer])
         partners = tracer.partners
     for name in sorted((tracer.loose | parsed.unplaced - {EVERY_COLUMN}) & tracer.masked_names.keys()):
         what = "a whole row or a pattern of columns" if name == EVERY_COLUMN else f"this use of {name[:80]}"
-        raise unclear(f"{what} could reveal {tracer.masked_names[name]}", "Name the other columns one by one.")
+        raise unclear(
+            f"{what} could reveal {named(tracer.masked_names[name], 'a masked column')}",
+            "Name the other columns one by one.",
+        )
     calls = frozenset(parsed.calls | tracer.calls)
     for name in sorted(calls):
         if re.fullmatch(TRAITS[world.engine].prying, name):
