@@ -153,6 +153,7 @@ def test_recheck_shows_what_changed(page, site, odd):
         database.execute("UPDATE stock SET units = 58")
     page.get_by_role("button", name="Recheck").click()
     expect(region(page, "Recheck")).to_contain_text("No longer holds")
+    expect(region(page, "Answer").locator(".badge")).to_have_text("1 claim out of date")
     page.get_by_text("Result 1 changed").click()
     expect(region(page, "Recheck").get_by_role("cell")).to_have_text(["58", "41"])
 

@@ -190,3 +190,19 @@ def test_only_admins_get_a_link_into_temporal(page, site):
     run = site.run("shop", COUNT, COUNTED, user="root")
     show(page, run)
     expect(link).to_have_attribute("href", re.compile(f"/workflows/{run.id}$"))
+
+
+def test_older_history_is_one_click_away(page, site):
+    sign_in(page, site.url, "root")
+    runs = [site.start("shop", Reply("Hello."), mode="planning", user="root") for _ in range(3)]
+
+    def two_a_page(route):
+        route.continue_(url=f"{route.request.url}{'&' if '?' in route.request.url else '?'}limit=2")
+
+    page.route(re.compile(r"/api/agent/runs(\?cursor=.*)?$"), two_a_page)
+    page.reload()
+    history = page.get_by_role("navigation", name="History")
+    expect(history.get_by_role("link")).to_contain_text([runs[2].script.marker, runs[1].script.marker])
+    history.get_by_role("button", name="Show older").click()
+    history.get_by_role("link", name=runs[0].script.marker).click()
+    expect(page.locator("h1")).to_contain_text(runs[0].script.marker)

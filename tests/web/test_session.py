@@ -31,7 +31,9 @@ def test_a_token_becomes_a_guarded_cookie_until_sign_out(client):
 
 
 @pytest.mark.parametrize(
-    ("token", "code"), [("wrong-token", 401), ("", 401), ("x" * 5_000, 400), ("žeton", 400), (7, 400)], ids=str
+    ("token", "code"),
+    [("wrong-token", 401), ("", 401), ("x" * 5_000, 400), ("žeton", 400), (7, 400)],
+    ids=lambda given: str(given)[:12],
 )
 def test_a_bad_token_gets_no_cookie(client, token, code):
     response = sign_in(client, token)

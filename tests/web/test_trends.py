@@ -29,11 +29,11 @@ def test_results_form_a_trend_and_a_drop_is_marked(page, site):
     cases = [
         {"id": s.marker, "db": "shop", "question": f"How many customers? {s.marker}", "sql": GOLD} for s in scripts
     ]
-    schedules = {"nightly": {"evaluation": {"suite": "customers", "cases": cases}}, "health": {"checkup": "odd"}}
+    schedules = {"nightly": {"evaluation": {"suite": "customers", "cases": cases}}, "health": {"checkup": "shop"}}
     for name, what in schedules.items():
         site.request("POST", "/schedules", "other", json={"name": name, "cron": "@yearly"} | what).raise_for_status()
     sign_in(page, f"{site.url}/trends", "other")
-    evaluation, checkup = region(page, "Evaluation of customers"), region(page, "Checkup of odd")
+    evaluation, checkup = region(page, "Evaluation of customers"), region(page, "Checkup of shop")
     expect(evaluation).to_contain_text("No result yet")
     for count in (1, 2):
         evaluation.get_by_role("button", name="Run now").click()
@@ -45,7 +45,7 @@ def test_results_form_a_trend_and_a_drop_is_marked(page, site):
 
     expect(evaluation).to_contain_text("Dropped: right 2 → 1")
     assert drawn(page, 0)["values"] == [[100, 50]]
-    assert drawn(page, 1)["values"][0] == [result["findings"] for result in reversed(checkups)]
+    assert drawn(page, 1)["values"][0] == [result["findings"] for result in reversed(checkups)] != [0, 0]
     evaluation.get_by_text("2 results").click()
     region(page, "Evaluations").get_by_role("button").first.click()
     expect(region(page, "Cases").locator(".badge")).to_have_text(["Wrong", "Right"])

@@ -1,4 +1,4 @@
-"""A server as a newcomer first starts it."""
+"""A server with no model, which keeps no rows past the end of a run."""
 
 import pytest
 from playwright.sync_api import expect
@@ -9,7 +9,8 @@ from tests.web.browsing import region, sign_in, status
 
 @pytest.fixture(scope="module")
 def bare(tmp_path_factory, shop):
-    product = Product(tmp_path_factory.mktemp("bare"), {"shop": {"url": str(shop), "roles": ["admin"]}})
+    connections = {"shop": {"url": str(shop), "roles": ["admin"]}}
+    product = Product(tmp_path_factory.mktemp("bare"), connections, retention={"results": 0})
     product.variables = {name: value for name, value in product.variables.items() if not name.startswith("LLM_")}
     with product:
         yield product
@@ -25,10 +26,12 @@ def test_an_admin_is_told_how_to_get_a_model(page, bare):
     expect(page.get_by_label("Question", exact=True)).to_have_count(0)
 
 
-def test_a_checkup_needs_no_model(page, bare):
+def test_a_checkup_needs_no_model_and_outlives_its_rows(page, bare):
     sign_in(page, bare.url, "root").get_by_role("button", name="Run a checkup").click()
     expect(status(page)).to_have_text("Answered")
     expect(region(page, "Findings")).to_contain_text("customer_id")
     expect(region(page, "Budget")).not_to_contain_text("Tokens")
     region(page, "Table profiles").get_by_text("customer", exact=True).click()
     expect(region(page, "Profile of customer").get_by_role("row", name="phone")).to_contain_text("Mostly null")
+    region(page, "Findings").locator(".citation").first.click()
+    expect(page.get_by_role("dialog")).to_contain_text("These rows are no longer kept")

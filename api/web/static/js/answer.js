@@ -10,6 +10,7 @@ import { prose, unchecked } from "./prose.js";
 import { recheck } from "./recheck.js";
 import { askAgain } from "./starting.js";
 import { badge, button, copyButton, notice, section } from "./widgets.js";
+import { count } from "./words.js";
 
 export function answer(run) {
   const [composed, drafted, closing] = ["answer-composed", "plan-statement-drafted", "closing-statement"].map((kind) =>
@@ -48,7 +49,13 @@ function shortfall(run) {
 function report(run, composed) {
   const hasClaims = run.claims.length > 0;
   const rechecked = h(".stack");
-  const again = async () => fill(rechecked, await recheck(run)).scrollIntoView({ block: "nearest" });
+  const tally = h(".row", hasClaims && figureTally(run.claims));
+  const again = async () => {
+    const { card: found, outdated } = await recheck(run);
+    card.classList.toggle("outdated", outdated > 0);
+    fill(tally, outdated ? badge(`${count(outdated, "claim")} out of date`, "warn") : figureTally(run.claims));
+    fill(rechecked, found).scrollIntoView({ block: "nearest" });
+  };
   const save = (label, format) => button(`Export ${label}`, "download", () => download(run.id, { format }), ".quiet");
   const actions = h(
     ".row.actions",
@@ -60,7 +67,7 @@ function report(run, composed) {
   const title = !hasClaims ? "Result" : run.record.workflowType === "checkup" ? "Findings" : "Answer";
   const card = section(
     title,
-    hasClaims && figureTally(run.claims),
+    tally,
     hasClaims && claimList(run),
     composed && presented(run, composed),
     figureDetails(run.claims),

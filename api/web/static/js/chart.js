@@ -66,6 +66,9 @@ function configuration({ type, x, y }, { labels, series }, range, style) {
     border: { display: false },
   });
   const scales = { x: axis(x), y: { ...axis(y.length === 1 && y[0]), beginAtZero: type !== "scatter", ...range } };
+  if (series.every(({ values }) => values.every((value) => value === null || Number.isInteger(value)))) {
+    scales.y.ticks.precision = 0;
+  }
   if (type !== "scatter") {
     scales.x.grid.display = false;
     Object.assign(scales.x.ticks, { maxRotation: 45, callback: (position) => shortened(labels[position]) });

@@ -41,9 +41,11 @@ function warning({ figures }) {
 }
 
 export function claimList(run) {
+  // A tick beside a checkup's finding would read as "all is well".
+  const passed = run.record.workflowType === "checkup" ? ["plain", "dot"] : ["good", "checked"];
   const item = (claim) => {
     const wrong = warning(claim);
-    const [tone, sign] = wrong ? ["bad", "alert"] : claim.figures.length ? ["good", "checked"] : ["plain", "dot"];
+    const [tone, sign] = wrong ? ["bad", "alert"] : claim.figures.length ? passed : ["plain", "dot"];
     const citations = claim.evidence.map((evidence) => [" ", citation(run, evidence)]);
     const text = h("p", h("span.text", markedText(claim)), citations);
     return h(`li.claim.${tone}`, icon(sign), h(".stack.tight", text, wrong && h("p.warning", wrong)));

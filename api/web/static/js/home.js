@@ -45,7 +45,7 @@ export function homeView({ config, connections }) {
     h(
       ".stack.tight",
       h("strong", "Checkup"),
-      h("p.muted", "Missing indexes, empty columns, personal data. Reads only, and needs no model."),
+      h("p.muted", "Missing indexes, empty columns, personal data. Needs no model."),
     ),
     button("Run a checkup", "pulse", () => startCheckup(picker.value), form ? "" : ".primary"),
   );

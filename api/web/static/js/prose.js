@@ -3,6 +3,8 @@ import { h } from "./dom.js";
 import { icon } from "./icons.js";
 
 const FENCE = /^[ \t]*```[^\n`]*\n([\s\S]*?)(?:^[ \t]*```[ \t]*$|(?![\s\S]))/m;
+// A dash before a number may be its sign, so that line is left as it is.
+const BULLETS = /((?:^[-*] (?!\d).+\n?)+)/m;
 
 function inline(text) {
   return text.split(/(`[^`\n]+`|(?<!\S)\*\*[^*\n]+\*\*)/).map((piece, position) => {
@@ -13,7 +15,16 @@ function inline(text) {
 
 function paragraphs(text) {
   const parts = text.split(/\n\s*\n/).map((part) => part.trim().replace(/^#{1,6} +(.+)$/gm, "**$1**"));
-  return parts.filter(Boolean).map((part) => h("p", inline(part)));
+  return parts.flatMap((part) => part.split(BULLETS).map(paragraphOrList)).filter(Boolean);
+}
+
+function paragraphOrList(text, position) {
+  if (position % 2 === 0) return text.trim() ? h("p", inline(text.trim())) : null;
+  const items = text.trimEnd().split("\n");
+  return h(
+    "ul",
+    items.map((item) => h("li", inline(item.slice(2)))),
+  );
 }
 
 /** `shownElsewhere` is a statement that the caller shows with its own warnings. */

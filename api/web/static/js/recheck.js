@@ -14,10 +14,11 @@ const CLAIMS = {
   "not-checked": ["Not checked", "plain"],
 };
 
+/** The findings as a card, and how many claims they put in doubt. */
 export async function recheck(run) {
   const { claims, reads, checkedAtMs } = await post(`${runPath(run.id)}/recheck`);
   const item = (claim) => h("li", badge(...(CLAIMS[claim.status] ?? CLAIMS["not-checked"])), " ", markedText(claim));
-  return section(
+  const card = section(
     "Recheck",
     h("span.muted.small", `Read again ${moment(checkedAtMs)}`),
     h("ul.rechecked.stack.tight", claims.map(item)),
@@ -26,6 +27,10 @@ export async function recheck(run) {
       reads.map((read) => compared(`Result ${run.stepOf(read.correlationId).number}`, read)),
     ),
   );
+  return {
+    card,
+    outdated: claims.filter(({ status }) => ["no-longer-holds", "evidence-changed"].includes(status)).length,
+  };
 }
 
 function compared(name, { status, message, result, rowsAdded, rowsRemoved }) {

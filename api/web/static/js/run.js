@@ -26,7 +26,7 @@ export function runView(runId, context) {
   follow(runId, context.signal, { changed, troubled }).catch((error) => {
     const text =
       error.status === 404
-        ? "It was erased, is past its retention, or is someone else's: a run is visible only to who asked it."
+        ? "It was erased, is past its retention, or is someone else's: a run is visible only to the person who asked."
         : error.message;
     const back = h(".row", h("a.button", { href: "/" }, "Ask a new question"));
     troubled(null);
@@ -72,7 +72,7 @@ function heading(
     "header.stack.tight",
     earlier.length > 0 && h("ol.earlier", { "aria-label": "Earlier in this conversation" }, earlier),
     h(objective.length > 160 ? "h1.long" : "h1", objective),
-    h(".row.spread", h(".row", status, h("span.muted.small", facts.filter(Boolean).join(" · "))), extras),
+    h(".row.spread", h(".row.facts", status, h("span.muted.small", facts.filter(Boolean).join(" · "))), extras),
     thread.declined &&
       h("p.note", "The earlier conversation could not be continued, so this question was asked on its own."),
   );

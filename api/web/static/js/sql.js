@@ -14,9 +14,10 @@ function coloured(piece, position) {
 }
 
 function block(text, content, copyLabel) {
+  const mayScroll = text.length > 160 || text.split("\n").length > 6;
   return h(
     ".code",
-    h("pre", h("code", content)),
+    h("pre", { tabindex: mayScroll && "0" }, h("code", content)),
     copyButton(copyLabel, () => text, ".quiet.bare"),
   );
 }

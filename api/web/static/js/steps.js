@@ -48,7 +48,7 @@ const LINES = {
 };
 
 function line([tone, title, detail], offsetMs, ...more) {
-  const heading = h(".row.spread", h("strong", title), h("span.muted.when", duration(offsetMs)));
+  const heading = h(".row.spread", h("strong", title), h("span.muted.when", `at ${duration(offsetMs)}`));
   return [h(`i.dot.${tone}`), h(".stack.tight", h("div", heading, detail ? h("p.muted", detail) : null), more)];
 }
 

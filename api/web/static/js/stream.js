@@ -33,13 +33,15 @@ export async function follow(runId, signal, { changed, troubled }) {
 /** An empty batch once connected, then the whole lines of each chunk. */
 async function* batches(path, signal) {
   const silence = new AbortController();
-  const response = await call("GET", path, { signal: AbortSignal.any([signal, silence.signal]) });
+  const unlessSilent = (promise) => {
+    const timer = setTimeout(() => silence.abort(), SILENCE_MS);
+    return promise.finally(() => clearTimeout(timer));
+  };
+  const response = await unlessSilent(call("GET", path, { signal: AbortSignal.any([signal, silence.signal]) }));
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   yield [];
   for (let rest = ""; ;) {
-    const timer = setTimeout(() => silence.abort(), SILENCE_MS);
-    const chunk = await reader.read().catch(() => null);
-    clearTimeout(timer);
+    const chunk = await unlessSilent(reader.read()).catch(() => null);
     if (!chunk) throw new ApiError(0, { error: "The connection dropped." });
     if (chunk.done) return;
     const lines = (rest + chunk.value).split("\n");

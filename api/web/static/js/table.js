@@ -19,7 +19,11 @@ export function grid(label, headings, rows, numeric = []) {
     rows.map((row) => h("tr", row.map(cell("td")))),
   );
   const table = h("table", h("thead", h("tr", headings.map(cell("th")))), body);
-  return h(".grid", { role: "region", "aria-label": label, tabindex: "0" }, table);
+  return h(
+    headings.length > 2 ? ".grid" : ".grid.narrow",
+    { role: "region", "aria-label": label, tabindex: "0" },
+    table,
+  );
 }
 
 export function rowsTable({ fields, rows, note }, label = "Rows") {

@@ -117,7 +117,7 @@ function evaluationCard(results, schedule) {
     number(result.score.unsupportedFigures),
     number(result.score.tokens),
   ];
-  const headings = ["Cases of", "Status", "Model", "Right", "Not scored", "Unsupported figures", "Tokens"];
+  const headings = ["When", "Status", "Model", "Right", "Not scored", "Unsupported figures", "Tokens"];
   const share = (result) => (accuracy(result) === null ? null : Math.round(1000 * accuracy(result)) / 10);
   return section(
     `Evaluation of ${results[0].suite}`,

@@ -7,9 +7,12 @@ let toastTimer;
 
 export function toast(text) {
   const element = document.getElementById("toast");
+  // Shown afresh, so that it lies above any open dialog.
+  element.togglePopover(false);
+  element.togglePopover(true);
   element.textContent = text;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => fill(element), 2000 + 50 * text.length);
+  toastTimer = setTimeout(() => fill(element).togglePopover(false), 2000 + 50 * text.length);
 }
 
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
