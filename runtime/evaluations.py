@@ -57,13 +57,16 @@ class EvaluationStore:
         block = await self._required(scope, f"cases/{position // _BLOCK:04}")
         return Case.model_validate(block["cases"][position % _BLOCK])
 
-    async def open(self, evaluation_id: str, plan: Plan, cases: Sequence[Case], schedule: str | None) -> Evaluation:
+    def model_for(self, plan: Plan) -> str | None:
         llm = self._settings.llm
+        return "/".join(filter(None, (llm.provider, llm.name_for(plan.tier)))) or None
+
+    async def open(self, evaluation_id: str, plan: Plan, cases: Sequence[Case], schedule: str | None) -> Evaluation:
         evaluation = Evaluation(
             evaluation_id=evaluation_id,
             suite=plan.suite,
             schedule=schedule,
-            model="/".join(filter(None, (llm.provider, llm.name_for(plan.tier)))) or None,
+            model=self.model_for(plan),
             tier=plan.tier,
             created_at_ms=now_ms(),
             score=Score(cases=plan.cases),

@@ -61,6 +61,7 @@ class CaseActivities:
             log(logging.ERROR, "a case could not be scored", error=error, run_id=_run_id(ref))
             judgement = _INTERNAL
         await self._store.keep_result(ref.evaluation_id, result_of(ref.position, case, judgement, ledger))
+        await self._judge.release(_run_id(ref))
 
     @activity.defn(name=plans.FINISH_EVALUATION.name)
     async def finish(self, finish: plans.Finish) -> None:

@@ -45,6 +45,11 @@ class Judge:
             return Judgement("outage", _LOST)
         return judgement
 
+    async def release(self, run_id: str) -> None:
+        """Drops the rows that were read only to score the run. Their claims stay."""
+        for purpose in ("gold", "offer"):
+            await self._steps.expire(f"{run_id}/{purpose}", now_ms())
+
     async def _offered(self, ledger: Ledger, offer: Offer) -> Rows:
         """The run's own rows. A draft has none, and neither has a run whose results were released when it ended."""
         stored = offer.step_id and result_in(await self._steps.get(ledger.spec.run_id, offer.step_id))

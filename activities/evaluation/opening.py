@@ -16,7 +16,7 @@ from providers import registry
 from runtime.ceilings import ceilings_of
 from runtime.clock import now_ms
 from runtime.connections import Connections
-from runtime.settings import Settings
+from runtime.settings import LOCAL_USER, Settings
 from runtime.store import Store
 from runtime.temporal import RPC_TIMEOUT
 
@@ -81,7 +81,7 @@ class Opener:
     def _actor(self, owner: Owner) -> Actor:
         if not self._settings.enabled:
             raise NotAllowed("An operator has switched dbsleuth off.")
-        if not owner.configured:
+        if not owner.configured and (owner.actor.session_id == LOCAL_USER or self._settings.oidc):
             return owner.actor
         if (user := self._settings.users.get(owner.actor.session_id)) is None:
             raise NotAllowed("The user who started this is no longer configured.")

@@ -26,6 +26,7 @@ class CaseResult(Frozen):
     workflow_type: AskedWorkflow
     category: str | None = None
     run_id: str | None = None
+    model: str | None = None
     outcome: CaseOutcome
     detail: str | None = None
     answered: bool = False

@@ -154,6 +154,7 @@ def result_of(position: int, case: Case, judgement: Judgement, ledger: Ledger | 
         update={
             **ledger.spend().model_dump(include={"turns", "tokens", "cost_usd", "elapsed_ms"}, by_alias=False),
             "run_id": ledger.spec.run_id,
+            "model": driver.model_id if (driver := ledger.last(e.DriverResolved)) else None,
             "answered": bool(ledger.answered),
             # Where no rows is the right answer, empty evidence is no fault.
             "passed": judgement.outcome == "right" and set(shortfalls) <= {"empty-evidence"},

@@ -96,7 +96,8 @@ class Evaluations:
         running = [one for one in await self.listed() if one.status == "running" and not one.schedule]
         for one in running:
             if (
-                await self.store.plan(one.evaluation_id) == plan
+                one.model == self.store.model_for(plan)
+                and await self.store.plan(one.evaluation_id) == plan
                 and await self.store.cases(one.evaluation_id) == list(cases)
                 and await self._is_open(one.evaluation_id)
             ):

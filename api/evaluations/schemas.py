@@ -1,8 +1,9 @@
 """The bodies of the evaluation and schedule routes."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, ValidationInfo
+from pydantic.alias_generators import to_camel
 
 from agent.evaluation.cases import MAX_CASES, Case, Label
 from agent.evaluation.records import CaseResult, CheckupResult, Evaluation
@@ -11,7 +12,17 @@ from agent.turns import Tier
 from api.schemas import Name, RequestBody
 
 SCHEDULE_NAME = r"^[A-Za-z0-9_-]{1,64}$"
+Interval = Annotated[int, Field(ge=60, le=366 * 86_400)]
 UploadId = Annotated[str, StringConstraints(pattern=r"^upload_[0-9a-f]{24}$")]
+
+
+def _instead_of(other: str) -> AfterValidator:
+    def check(value: object, info: ValidationInfo) -> object:
+        if bool(value) == bool(info.data.get(other)):
+            raise ValueError(f"give exactly one of {other} and {to_camel(str(info.field_name))}")
+        return value
+
+    return AfterValidator(check)
 
 
 class UploadCases(RequestBody):
@@ -28,16 +39,10 @@ class Uploaded(Frozen):
 class StartEvaluation(RequestBody):
     suite: Label = Field(description="A name. Results of one name form a trend.")
     cases: tuple[Case, ...] = ()
-    upload_id: UploadId | None = None
+    upload_id: Annotated[UploadId | None, _instead_of("cases")] = Field(default=None, validate_default=True)
     connections: dict[Label, Name] = Field(default_factory=dict, description="Where a `db` is not a connection's id.")
     concurrency: int = Field(default=4, ge=1, le=32)
     tier: Tier | None = None
-
-    @model_validator(mode="after")
-    def _has_cases(self) -> Self:
-        if bool(self.cases) == bool(self.upload_id):
-            raise ValueError("give exactly one of cases and uploadId")
-        return self
 
 
 class EvaluationList(Frozen):
@@ -57,17 +62,11 @@ class CreateSchedule(RequestBody):
     name: str = Field(pattern=SCHEDULE_NAME)
     cron: str | None = Field(default=None, pattern=r"^[A-Za-z0-9*/,@ -]{1,200}$")
     time_zone: str | None = Field(default=None, pattern=r"^[A-Za-z0-9_+/-]{1,64}$", description="For cron; else UTC.")
-    every_seconds: int | None = Field(default=None, ge=60, le=366 * 86_400)
+    every_seconds: Annotated[Interval | None, _instead_of("cron")] = Field(default=None, validate_default=True)
     evaluation: StartEvaluation | None = None
-    checkup: Name | None = Field(default=None, description="The id of the connection to check.")
-
-    @model_validator(mode="after")
-    def _is_one_thing_at_one_pace(self) -> Self:
-        if (self.cron is None) == (self.every_seconds is None):
-            raise ValueError("give exactly one of cron and everySeconds")
-        if (self.evaluation is None) == (self.checkup is None):
-            raise ValueError("give exactly one of evaluation and checkup")
-        return self
+    checkup: Annotated[Name | None, _instead_of("evaluation")] = Field(
+        default=None, validate_default=True, description="The id of the connection to check."
+    )
 
 
 class ScheduleInfo(Frozen):

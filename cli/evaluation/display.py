@@ -67,8 +67,10 @@ def scoreboard(detail: Json) -> list[str]:
     wall_ms = (evaluation.finished_at_ms or evaluation.created_at_ms) - evaluation.created_at_ms
     each = max(1, score.finished)
     stopped = "" if evaluation.status == "succeeded" else f" ({evaluation.status} after {score.finished:,})"
+    # A server can be restarted with another model in the middle of an evaluation.
+    model = " and ".join(sorted({result["model"] for result in detail["results"] if result.get("model")}))
     rows = [
-        ("Evaluation", f"{evaluation.evaluation_id} of {evaluation.suite}, with {evaluation.model or 'no model'}"),
+        ("Evaluation", f"{evaluation.evaluation_id} of {evaluation.suite}, with {model or evaluation.model}"),
         ("Cases", f"{score.cases:,}{stopped}"),
         ("Answered", f"{score.answered:,} of {score.finished:,}"),
         ("Right", f"{score.right:,} of {score.scored:,} scored: {_accuracy(evaluation)}"),

@@ -1,5 +1,6 @@
 """`dbsleuth eval`."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -45,7 +46,9 @@ def run(where: Where, suite: Path, **options: Any) -> None:
     reporting.check()
 
     def has_every_db() -> None:
-        if missing := sorted({case.db for case in cases} - settings_of(where).connections.keys()):
+        unknown = {case.db for case in cases} - settings_of(where).connections.keys()
+        # A database that a command once named by its URL is known only to the server, by an id that ends in a digest.
+        if missing := sorted(db for db in unknown if not re.search(r"-[0-9a-f]{8}$", db)):
             raise SetupError(
                 f"The configuration has no connection named {', '.join(missing)}; add it, or see --config."
             )

@@ -1,0 +1,1 @@
+"""Question suites, and a measurement of the harness that runs them."""
