@@ -106,7 +106,7 @@ class _Workflow(worker.WorkflowInboundInterceptor):
         if hasattr(workflow.instance(), "entries_after") and isinstance(spec := input.args[0], RunSpec):
             self._spec = spec
             self.baggage |= {"user": spec.actor.session_id, "workflow_type": spec.workflow_type}
-            self.baggage |= {"engine": spec.engine.id, "execution": workflow.info().run_id}
+            self.baggage |= {"engine": spec.engine.label.lower(), "execution": workflow.info().run_id}
         result = await self.next.execute_workflow(input)
         self.publish()
         return result

@@ -81,10 +81,10 @@ class Issuer:
         is_due = self._clock() - self._fetched_at > FRESH_S or not named()
         if is_due and self._clock() - self._tried_at > RETRY_S:
             self._tried_at, self._fetching = self._clock(), asyncio.create_task(self._fetch())
-        if self._fetching and not named():
+        if self._fetching and is_due:
             await asyncio.shield(self._fetching)
-            if self._fetched_at < self._tried_at:
-                raise ConnectionError
+        if not named() and self._fetched_at < self._tried_at:
+            raise ConnectionError
         return named()
 
     async def _fetch(self) -> None:
