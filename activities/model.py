@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import get_args
 
 from temporalio import activity
+from temporalio.exceptions import ApplicationError
 
 from activities.gateway import catalogue
 from activities.gateway.choice import choose
@@ -54,6 +55,10 @@ class ModelActivities:
         if settled:
             return settled
         route = self._routes.get(request.tier)
+        is_local = route is not None and route.provider == "local"
+        if (request.local_only and not is_local) or (route is None and request.number):
+            # Temporal asks again until the deadline, by when a worker with the right model may be up.
+            raise ApplicationError("This worker does not have the run's model.", type="ModelElsewhere")
         if route is None or self._client is None:
             await keep_words(self._steps, request, _NOT_CONFIGURED)
             return TurnFailure(fault="model-unavailable")

@@ -24,13 +24,15 @@ async def check_up(run: Run) -> Ending:
         **{kind: OperationsRead(reading=kind, limit=run.spec.ceilings.result_rows) for kind in get_args(ReadingKind)},
     }
     taken: dict[str, Step] = {}
-    gaps: list[str] = []
+    missing: dict[str, list[str]] = {}
     for name, read in reads.items():
         reached = await run.reach((INSPECT_SCHEMA if read.kind == "catalog" else INSPECT_OPERATIONS).name, read)
         if reached.step:
             taken[name] = reached.step
         elif reached.refusal:
-            gaps.append(f"- {name}: {reached.refusal.advice or reached.refusal.message or 'the reading was cut off.'}")
+            cause = reached.refusal.advice or reached.refusal.message or "The reading was cut off."
+            missing.setdefault(cause, []).append(name)
+    gaps = [f"- {', '.join(names)}: {cause}" for cause, names in missing.items()]
     request = SurveyRequest(run_id=run.spec.run_id, keys={name: step.id for name, step in taken.items()})
     survey = await run.perform(SURVEY, request, "Draw findings from the readings")
     if run.spec.engine.runs_statements:

@@ -37,6 +37,7 @@ class Dialogue:
                 parts=tuple(parts),
                 tools=tuple(tools),
                 tier=run.spec.tier,
+                local_only=run.spec.local_only,
                 max_output_tokens=min(output_cap or ceilings.output_tokens_per_call, ceilings.output_tokens_per_call),
                 tokens_left=ceilings.tokens - spend.tokens,
                 deadline_at_ms=run.world.now_ms() + run.time_left_ms,

@@ -68,6 +68,8 @@ class RunSpec(Frozen):
     thread: Thread
     created_at_ms: int
     tier: Tier | None = None
+    local_only: bool = False
+    """Opened on the local model, so no other model may be shown its data."""
     auto_execute: bool = False
     workflow_source: str | None = None
     workflow_reading: str | None = None

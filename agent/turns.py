@@ -32,6 +32,7 @@ class TurnRequest(Frozen):
     """Only what is new since the previous turn."""
     tools: tuple[str, ...] = ()
     tier: Tier | None = None
+    local_only: bool = False
     max_output_tokens: int
     tokens_left: int
     deadline_at_ms: int

@@ -13,7 +13,7 @@ from cli.session import connect, remote_client, settings_of
 from cli.text import without_password
 from providers import registry
 from providers.errors import Unreachable
-from providers.urls import parse_server, scheme_of
+from providers.urls import parse_server
 from runtime.errors import SetupError
 from runtime.settings import ConnectionSettings, Settings
 
@@ -134,9 +134,7 @@ def _is_same_database(url: str, name: str, connection: ConnectionSettings) -> bo
 
 
 def _file_of(url: str) -> Path | None:
-    """None for a server's URL, the one kind whose meaning no working folder changes."""
-    sample = f"{scheme}:///name" if (scheme := scheme_of(url)) not in (None, "file") else "name"
-    return None if registry.located(sample, Path("/folder")) == sample else registry.file_location(url)[0]
+    return registry.file_location(url)[0] if registry.is_file(url) else None
 
 
 def _address(url: str) -> tuple[str, str, str]:

@@ -50,15 +50,7 @@ def remote_client(where: Where) -> Client | None:
 
 def settings_of(where: Where) -> Settings:
     """The caller's own settings, which a running server need not share."""
-    settings = load_settings(where.config, _variables(where))
-    if where.local_model and load_settings(where.config).llm.provider not in (None, "local"):
-        named = settings.llm.model_dump(exclude_none=True).keys() - {"provider", "tuning", "time_scale"}
-        if named:
-            raise SetupError(
-                f"--local cannot be combined with llm.{min(named)} in the configuration file; "
-                "comment it out, or set it through its LLM_ variable instead."
-            )
-    return settings
+    return load_settings(where.config, _variables(where))
 
 
 def _variables(where: Where) -> dict[str, str]:

@@ -108,6 +108,10 @@ def engine_of(url: str) -> Engine:
     return _registration(url).engine
 
 
+def is_file(url: str) -> bool:
+    return _registration(url).is_file
+
+
 def located(url: str, base: Path) -> str:
     """The URL with a file's path made absolute against `base`, so that any process reads it alike."""
     scheme = scheme_of(url)

@@ -35,6 +35,10 @@ def load_settings(given: Path | None = None, variables: Mapping[str, str] | None
     variables = os.environ if variables is None else variables
     file = configuration_file(given, variables)
     tree = _expanded(_read(file), variables) if file else {}
+    written, chosen = tree.get("llm"), variables.get("LLM_PROVIDER")
+    if isinstance(written, dict) and chosen and written.get("provider", chosen) != chosen:
+        # Another provider's key and address must not follow the choice to this one.
+        tree["llm"] = {name: value for name, value in written.items() if name == "tuning"}
     for field in ModelSettings.model_fields:
         if value := variables.get(f"LLM_{field.upper()}"):
             _place(tree, ["llm", field], value)

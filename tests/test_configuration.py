@@ -35,6 +35,12 @@ def test_variables_override_any_setting(tmp_path):
     assert settings.llm.name_for("fast") == "small"
 
 
+def test_a_key_in_the_file_does_not_follow_to_another_provider(tmp_path):
+    text = '[llm]\nprovider = "openai"\nmodel = "large"\napi_key = "hunter2"'
+    assert loaded(tmp_path, text, LLM_PROVIDER="openai").llm.api_key.get_secret_value() == "hunter2"
+    assert loaded(tmp_path, text, LLM_PROVIDER="local").llm.model_dump(exclude_none=True) == {"provider": "local"}
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_is_read(tmp_path, encoding):
     assert loaded(tmp_path, "conversations = false\r\n", encoding).conversations is False

@@ -27,10 +27,7 @@ ORDER BY 3 DESC, 1, 2"""
 
 def reading(source: Source, kind: ReadingKind, schema: str | None, limits: Limits) -> Result:
     if kind not in _READINGS:
-        raise ReadingUnavailable(
-            "DuckDB runs without a server, so there are no sessions and no statement history. "
-            "Read table-stats, index-stats, storage or health."
-        )
+        raise ReadingUnavailable("DuckDB runs without a server, so there are no sessions and no statement history.")
     with opened(source) as connection:
         records, note = _READINGS[kind](connection, source)
     if schema:

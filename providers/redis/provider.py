@@ -44,7 +44,7 @@ class RedisProvider(InventoryProvider):
 
     async def reading(self, kind: ReadingKind, schema: str | None, limits: Limits) -> Result:
         if kind == "index-stats":
-            raise ReadingUnavailable("Redis keys have no indexes. Read table-stats for the size of each key pattern.")
+            raise ReadingUnavailable("Redis keys have no indexes.")
         database = self._connections.database
         async with self._connections.session(limits) as session:
             if kind != "table-stats":

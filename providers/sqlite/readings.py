@@ -21,10 +21,7 @@ _UNMEASURED = " Sizes are null: this SQLite has no dbstat table, or the file is 
 
 def reading(path: Path, deadline: float, kind: ReadingKind, schema: str | None, limits: Limits) -> Result:
     if kind not in _READINGS:
-        raise ReadingUnavailable(
-            "SQLite has no server, so it keeps no sessions and no statement history. "
-            "Read table-stats, index-stats, storage or health."
-        )
+        raise ReadingUnavailable("SQLite has no server, so it keeps no sessions and no statement history.")
     with opened(path, deadline) as connection:
         records, note = _READINGS[kind](connection, path)
     if schema and schema.lower() != "main" and kind in ("table-stats", "index-stats"):

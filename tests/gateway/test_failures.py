@@ -6,6 +6,7 @@ from email.utils import formatdate
 from time import time
 
 import pytest
+from temporalio.exceptions import ApplicationError
 
 from activities.gateway.faults import classify
 from activities.model import ModelActivities
@@ -191,6 +192,15 @@ async def test_no_model_configured(given, steps):
     failure = await model.take_turn(turn(0))
     assert (failure.fault, failure.retryable) == ("model-unavailable", False)
     assert "LLM_PROVIDER" in (await provider_words(steps, RUN))[0]
+
+
+async def test_a_run_waits_for_its_model_rather_than_fail_or_leave_the_machine(mock, gateway, steps):
+    private = turn(0).model_copy(update={"local_only": True})
+    for model, request in ((gateway(mock), private), (ModelActivities(ModelSettings(), steps, SCHEMAS), private)):
+        with pytest.raises(ApplicationError) as raised:
+            await model.take_turn(request)
+        assert not raised.value.non_retryable
+    assert not mock.requests
 
 
 async def test_a_turn_times_out_overall_and_hangs_up(mock, gateway, tuned):
