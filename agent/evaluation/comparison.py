@@ -12,7 +12,7 @@ Value = None | str | Decimal
 Row = tuple[Value, ...]
 
 _NOISE = Decimal("1e-6")
-_ROUNDING_LOSS = Decimal("0.01")
+_ROUNDING_LOSS = Decimal("0.05")
 _FEWEST_PLACES = 2
 _ARRANGEMENTS_TRIED = 2_000
 # As engines write a decimal. "007" is a code, not seven.
