@@ -95,7 +95,9 @@ class ReachActivities:
             return _payload(Denied(reason_code=refusal.code, advice=refusal.advice, elapsed_ms=allowance.elapsed_ms))
         except Unreachable as error:
             failed = DatabaseError(
-                message=connection_message(str(error), request.caller.role), elapsed_ms=allowance.elapsed_ms
+                message=connection_message(str(error), request.caller.role),
+                elapsed_ms=allowance.elapsed_ms,
+                unreachable=True,
             )
             return _payload(failed, shown="The database could not be reached just now.")
         except StatementFailed as error:

@@ -16,6 +16,8 @@ from agent.run import Run
 from agent.tools.reading import INSPECT_OPERATIONS, INSPECT_SCHEMA, PROFILE_TABLE
 from agent.tools.report import checked_report
 
+ALL_CLEAR = "Nothing stands out in what was read."
+
 
 async def check_up(run: Run) -> Ending:
     reads: dict[str, Read] = {
@@ -39,7 +41,7 @@ async def check_up(run: Run) -> Ending:
         gaps += await _profile(run, survey)
     claims = [*_observed(survey, taken), *_profiled(run)]
     if not claims and taken:
-        claims = [_claim("Nothing stands out in what was read.", *(step.artifact for step in taken.values()))]
+        claims = [_claim(ALL_CLEAR, *(step.artifact for step in taken.values()))]
     if claims:
         run.record(await checked_report(run, claims))
     if gaps:

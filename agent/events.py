@@ -49,6 +49,7 @@ class Refusal(Frozen):
     advice: str | None = None
     statement_fingerprint: str | None = None
     message: str | None = None
+    unreachable: bool | None = None
 
 
 class Identifiers(Frozen):

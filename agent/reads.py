@@ -103,6 +103,8 @@ class DatabaseError(Frozen):
     message: str
     """Without the values an engine quotes. The whole text is in the step store."""
     elapsed_ms: int = 0
+    unreachable: bool | None = None
+    """No connection could be made, so the statement itself may be sound."""
 
 
 class Indeterminate(Frozen):

@@ -158,7 +158,8 @@ class Run:
             fields = {"class": kind, "reason_code": outcome.reason_code, "advice": outcome.advice}
         elif isinstance(outcome, DatabaseError):
             sql = sql_of(read)
-            fields |= {"message": outcome.message, "statement_fingerprint": sql and self._fingerprint(sql)}
+            fields |= outcome.model_dump(include={"message", "unreachable"})
+            fields["statement_fingerprint"] = sql and self._fingerprint(sql)
         self.record(
             e.ToolRefused(step_id=step, refusal=e.Refusal.model_validate(fields), elapsed_ms=outcome.elapsed_ms)
         )

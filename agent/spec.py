@@ -1,5 +1,6 @@
 """What a run is, fixed when it opens. Nothing later widens it."""
 
+import hashlib
 from typing import Literal
 
 from agent.engine import Engine
@@ -11,6 +12,11 @@ AskedWorkflow = Literal["investigation", "query-optimization", "database-assessm
 WorkflowType = Literal[AskedWorkflow, "checkup"]
 
 MAX_OBJECTIVE_CHARS = 4_000
+
+
+def owner_key(user: str) -> str:
+    """What stands for a user wherever their name is not needed."""
+    return hashlib.sha256(user.encode()).hexdigest()[:32]
 
 
 class Actor(Frozen):

@@ -64,6 +64,8 @@ async def read_body(request: Request, model: type[Body]) -> Body:
         where = ".".join(map(str, problem["loc"]))[:100]
         if problem["type"] == "extra_forbidden":
             raise ApiError(400, f"{where} is not a field of this request; remove it.") from None
+        if problem["type"] == "value_error" and not where:
+            raise ApiError(400, f"{problem['msg'].removeprefix('Value error, ')}.") from None
         raise ApiError(400, f"{where}: {problem['msg']}." if where else "The body must be one JSON object.") from None
 
 

@@ -56,7 +56,7 @@ def openapi_document() -> Json:
     }
 
 
-def _operation(endpoint: Endpoint, schemas: dict[type[BaseModel], Json]) -> Json:
+def _operation(endpoint: Endpoint, schemas: dict[Any, Json]) -> Json:
     def as_json(model: type[BaseModel]) -> Json:
         return {"application/json": {"schema": schemas[model]}}
 

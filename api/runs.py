@@ -23,13 +23,12 @@ from temporalio.service import RPCError, RPCStatusCode
 from agent.events import RunFinished
 from agent.ledger import Entry, Ledger
 from agent.record import RunResult
-from agent.spec import Actor, RunSpec
+from agent.spec import Actor, RunSpec, owner_key
 from api.errors import ApiError, no_such_run, reaching_temporal, unavailable
 from runtime.settings import Settings
 from runtime.store import Store
-from runtime.store.runs import owner_key
 from runtime.temporal import RPC_TIMEOUT, has_worker
-from workflows.effects import plain_summary
+from workflows.effects import TASK_TIMEOUT, plain_summary
 from workflows.run import RunWorkflow
 
 Argument = TypeVar("Argument")
@@ -37,7 +36,6 @@ Value = TypeVar("Value")
 
 _RUN_ID = re.compile(r"arun_[A-Za-z0-9]{1,64}")
 _QUERY_TIMEOUT = timedelta(seconds=8)
-_TASK_TIMEOUT = timedelta(seconds=5)
 _EVENTS_BEFORE_ANY_WORK = 3
 
 
@@ -57,7 +55,7 @@ class Runs:
                 id=spec.run_id,
                 task_queue=self._settings.temporal.task_queue,
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
-                task_timeout=_TASK_TIMEOUT,
+                task_timeout=TASK_TIMEOUT,
                 memo={"owner": owner_key(spec.actor.session_id)},
                 static_summary=plain_summary(spec.objective),
                 static_details="\n".join(f"    {line}" for line in spec.objective.splitlines()),
@@ -148,7 +146,7 @@ class Runs:
                 id=f"errand_{secrets.token_hex(12)}",
                 task_queue=self._settings.temporal.task_queue,
                 execution_timeout=timedelta(seconds=within_s),
-                task_timeout=_TASK_TIMEOUT,
+                task_timeout=TASK_TIMEOUT,
                 rpc_timeout=2 * RPC_TIMEOUT,
             )
             try:

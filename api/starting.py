@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import math
 import secrets
-from collections import defaultdict
 
 from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.exceptions import WorkflowAlreadyStartedError
@@ -19,6 +18,7 @@ from api.directory import Directory, Listed
 from api.errors import ApiError, reaching_temporal
 from api.runs import Runs
 from api.schemas import RunOpened, StartCheckup, StartRun
+from runtime.admission import Admission
 from runtime.ceilings import ceilings_of
 from runtime.clock import now_ms
 from runtime.housekeeping import STARTING_MS, reconcile
@@ -26,7 +26,6 @@ from runtime.settings import Settings
 from runtime.store import Store
 from workflows.errands import ProbeModel
 
-_MINUTE_MS = 60_000
 _PROBE_S = 40
 
 
@@ -35,7 +34,7 @@ class Starter:
         self._client, self._settings, self._store = client, settings, store
         self._runs, self._directory = runs, directory
         self._probes: dict[str, asyncio.Task[ProbeVerdict]] = {}
-        self._admitting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._admission = Admission(settings.limits, store.runs)
 
     async def start(self, body: StartRun, actor: Actor, idempotency_key: str | None = None) -> RunOpened:
         template = TEMPLATES[body.workflow_type]
@@ -59,6 +58,7 @@ class Starter:
             ceilings=ceilings_of(self._settings, body.workflow_type, body.tier),
             thread=await self._thread(run_id, body.previous_run_id, connection, actor),
             created_at_ms=now_ms(),
+            local_only=self._settings.llm.provider == "local",
         )
         return await self._open(
             spec, probe=body.mode == "agent" and not is_greeting(body.objective), keyed=bool(idempotency_key)
@@ -117,7 +117,7 @@ class Starter:
         asked = {"mode", "workflow_type", "objective", "connection", "tier", "auto_execute"}
         if ledger.spec.model_dump(include=asked) != spec.model_dump(include=asked):
             raise ApiError(409, "This Idempotency-Key was used for another request; use a new key.")
-        await self._index(ledger.spec)  # the first answer may have been lost after the start went through
+        await self._admission.index(ledger.spec)  # the first answer may have been lost after the start went through
         if ledger.ending:
             await self._store.runs.finish(spec.run_id, ledger.status, ledger.answered)
         return _opened(ledger)
@@ -140,27 +140,18 @@ class Starter:
             return ProbeVerdict(outcome="unknown", error=str(error))
 
     async def _admit(self, spec: RunSpec) -> None:
-        user, limits, index = spec.actor.session_id, self._settings.limits, self._store.runs
-        async with self._admitting[user]:
-            now = now_ms()
-            started, first_at_ms = await index.starts_since(user, now - _MINUTE_MS)
-            if started >= limits.runs_per_minute:
-                wait_s = max(1, math.ceil((first_at_ms + _MINUTE_MS - now) / 1000))
-                message = f"You can start {limits.runs_per_minute} runs a minute; wait {wait_s} s."
-                raise ApiError(429, message, {"Retry-After": str(wait_s)})
-            if len(await index.open_runs(user, now + _MINUTE_MS)) >= limits.open_runs_per_user:
-                with reaching_temporal():
-                    settled = await index.open_runs(user, now - STARTING_MS)
-                    await reconcile(self._client, self._store, self._settings, settled)
-                if len(await index.open_runs(user, now + _MINUTE_MS)) >= limits.open_runs_per_user:
-                    message = f"You have {limits.open_runs_per_user} open runs; wait for one to end, or cancel one."
-                    raise ApiError(429, message, {"Retry-After": "5"})
-            await self._index(spec)
-
-    async def _index(self, spec: RunSpec) -> None:
-        summary = spec.model_dump(include={"objective", "workflow_type", "mode"}) | {"connectionId": spec.connection.id}
-        user, thread_id = spec.actor.session_id, spec.thread.thread_id
-        await self._store.runs.add(spec.run_id, user, thread_id, spec.created_at_ms, summary)
+        wait, limits = await self._admission.admit(spec), self._settings.limits
+        if wait and wait.is_full:  # some may have ended without saying so
+            with reaching_temporal():
+                settled = await self._store.runs.open_runs(spec.actor.session_id, now_ms() - STARTING_MS)
+                await reconcile(self._client, self._store, self._settings, settled)
+            wait = await self._admission.admit(spec)
+        if wait:
+            wait_s = math.ceil(wait.duration_ms / 1000)
+            message = f"You can start {limits.runs_per_minute} runs a minute; wait {wait_s} s."
+            if wait.is_full:
+                message = f"You have {limits.open_runs_per_user} open runs; wait for one to end, or cancel one."
+            raise ApiError(429, message, {"Retry-After": str(wait_s)})
 
     async def _thread(self, run_id: str, previous_id: str | None, connection: Listed, actor: Actor) -> Thread:
         """A conversation that cannot be continued is declined, and never costs the question that was asked."""

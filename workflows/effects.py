@@ -8,6 +8,7 @@ from temporalio.common import RetryPolicy
 
 from agent.effects import Effect, Reply, Request
 
+TASK_TIMEOUT = timedelta(seconds=5)
 HEARTBEAT_TIMEOUT = timedelta(seconds=5)
 # Expected failures come back as values, so only a lost worker or a silent store is retried here.
 _RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_interval=timedelta(seconds=2))

@@ -5,8 +5,8 @@ import logging
 from prometheus_client import Gauge
 
 from agent.evaluation.records import CheckupResult, Evaluation
+from agent.spec import owner_key
 from runtime.logs import log
-from runtime.store.runs import owner_key
 
 _OF_SUITE, _OF_CHECKUP = ("owner", "suite", "schedule"), ("owner", "schedule")
 _ACCURACY = Gauge("dbsleuth_evaluation_accuracy", "The share of scored cases that were right, last time.", _OF_SUITE)

@@ -9,13 +9,12 @@ from agent.effects import ReachRequest
 from agent.evaluation import scoring
 from agent.evaluation.cases import Case
 from agent.evaluation.scoring import Judgement, Offer, Rows
-from agent.fence import OPEN
 from agent.ledger import Ledger
 from agent.reads import Completed, DatabaseError, Denied, StatementRead, step_id
 from agent.results import Limits
 from agent.run import caller_of
 from runtime.clock import now_ms
-from runtime.store.steps import Payload, StepStore
+from runtime.store.steps import StepStore
 from runtime.stored import result_in
 
 _OVERSIZED = ("RESULT_TOO_MANY_ROWS", "RESULT_TOO_LARGE", "RESULT_TOO_WIDE")
@@ -41,7 +40,7 @@ class Judge:
         if judgement.outcome == "wrong" and given and case.alt_sql:
             golds += [await self._read(ledger, sql, "gold") for sql in case.alt_sql]
             judgement = await asyncio.to_thread(scoring.judged, case, ledger, golds, given)
-        if judgement.outcome in ("wrong", "no-answer") and await self._lost_a_read(ledger):
+        if judgement.outcome in ("wrong", "no-answer") and _lost_a_read(ledger):
             return Judgement("outage", _LOST)
         return judgement
 
@@ -67,20 +66,12 @@ class Judge:
             case Denied():
                 problem = f"{outcome.reason_code}. {outcome.advice}"
                 return Rows(sql, problem=problem, is_too_large=outcome.reason_code in _OVERSIZED)
-            case DatabaseError() if not _never_arrived(stored):
+            case DatabaseError() if not outcome.unreachable:
                 return Rows(sql, problem=outcome.message)
         return Rows(sql, problem=_LOST, is_outage=True)
 
-    async def _lost_a_read(self, ledger: Ledger) -> bool:
-        for event in ledger.all(e.ToolRefused):
-            if event.refusal.kind == "indeterminate" or (
-                event.refusal.kind == "database-error"
-                and _never_arrived(await self._steps.get(ledger.spec.run_id, event.step_id))
-            ):
-                return True
-        return False
 
-
-def _never_arrived(stored: Payload | None) -> bool:
-    """An engine's own complaint is stored fenced. A database error without one is a failure to connect."""
-    return stored is not None and OPEN not in stored.get("shown", OPEN)
+def _lost_a_read(ledger: Ledger) -> bool:
+    return any(
+        event.refusal.kind == "indeterminate" or event.refusal.unreachable for event in ledger.all(e.ToolRefused)
+    )

@@ -1,8 +1,5 @@
 """Opens a run on someone's behalf, under the roles and limits that the API would hold them to."""
 
-import asyncio
-from collections import defaultdict
-
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
@@ -13,15 +10,13 @@ from agent.record import RunResult
 from agent.spec import Actor, ConnectionRef, Mode, RunSpec, Thread, WorkflowType
 from agent.turns import Tier
 from providers import registry
+from runtime.admission import Admission
 from runtime.ceilings import ceilings_of
 from runtime.clock import now_ms
 from runtime.connections import Connections
 from runtime.settings import LOCAL_USER, Settings
 from runtime.store import Store
 from runtime.temporal import RPC_TIMEOUT
-
-_MINUTE_MS = 60_000
-_FULL_WAIT_MS = 5_000
 
 
 class NotAllowed(Exception):
@@ -32,7 +27,7 @@ class Opener:
     def __init__(self, client: Client, settings: Settings, store: Store) -> None:
         self._client, self._settings, self._store = client, settings, store
         self._connections = Connections(settings, store.steps)
-        self._admitting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._admission = Admission(settings.limits, store.runs)
 
     async def open(
         self,
@@ -60,9 +55,10 @@ class Opener:
             thread=Thread(thread_id=run_id),
             created_at_ms=now_ms(),
             tier=tier,
+            local_only=self._settings.llm.provider == "local",
         )
-        wait_ms = await self._admit(spec)
-        return Opening(wait_ms=wait_ms) if wait_ms else Opening(spec=spec)
+        wait = await self._admission.admit(spec)
+        return Opening(wait_ms=wait.duration_ms) if wait else Opening(spec=spec)
 
     async def ledger(self, run_id: str) -> Ledger | None:
         """Of a run that has ended. None if it was terminated or erased."""
@@ -86,20 +82,3 @@ class Opener:
         if (user := self._settings.users.get(owner.actor.session_id)) is None:
             raise NotAllowed("The user who started this is no longer configured.")
         return owner.actor.model_copy(update={"role": user.role})
-
-    async def _admit(self, spec: RunSpec) -> int:
-        """Indexes the run, or says how long to wait for the user's limits."""
-        user, limits, index = spec.actor.session_id, self._settings.limits, self._store.runs
-        async with self._admitting[user]:
-            now = now_ms()
-            open_runs = await index.open_runs(user, now + _MINUTE_MS)
-            if spec.run_id in open_runs:  # admitted by an attempt whose answer was lost
-                return 0
-            started, first_at_ms = await index.starts_since(user, now - _MINUTE_MS)
-            if started >= limits.runs_per_minute:
-                return max(1, first_at_ms + _MINUTE_MS - now)
-            if len(open_runs) >= limits.open_runs_per_user:
-                return _FULL_WAIT_MS
-            summary = spec.model_dump(include={"objective", "workflow_type", "mode"})
-            await index.add(spec.run_id, user, spec.run_id, now, summary | {"connectionId": spec.connection.id})
-        return 0

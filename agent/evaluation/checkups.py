@@ -4,15 +4,14 @@ import hashlib
 import re
 from collections.abc import Sequence
 
+from agent.checkup import ALL_CLEAR
 from agent.evaluation.records import CheckupResult
 from agent.ledger import Ledger
-
-_ALL_CLEAR = "Nothing stands out"
 
 
 def marks_of(ledger: Ledger) -> list[str]:
     """One for each finding. Its figures are left out, so that a table that merely grew is nothing new."""
-    findings = (claim.claim for claim in ledger.claims if not claim.claim.startswith(_ALL_CLEAR))
+    findings = (claim.claim for claim in ledger.claims if claim.claim != ALL_CLEAR)
     texts = (re.sub(r"(?<!\w)\d[\d,.]*(?: ?[KMGT]i?B| bytes)?", "#", text) for text in findings)
     return [hashlib.sha256(text.encode()).hexdigest()[:12] for text in texts]
 

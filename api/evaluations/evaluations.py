@@ -20,8 +20,7 @@ from runtime.clock import now_ms
 from runtime.evaluations import EvaluationStore
 from runtime.housekeeping import STARTING_MS
 from runtime.temporal import RPC_TIMEOUT
-from workflows.effects import plain_summary
-from workflows.evaluation.children import TASK_TIMEOUT
+from workflows.effects import TASK_TIMEOUT, plain_summary
 from workflows.evaluation.evaluating import EvaluationWorkflow
 
 _ID = re.compile(r"eval_[0-9a-f]{24}")

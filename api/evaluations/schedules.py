@@ -18,7 +18,7 @@ from api.services import Services
 from runtime.clock import now_ms
 from runtime.evaluations import schedule_id
 from runtime.temporal import RPC_TIMEOUT
-from workflows.evaluation.children import TASK_TIMEOUT
+from workflows.effects import TASK_TIMEOUT
 from workflows.evaluation.scheduled import ScheduledWorkflow
 
 MAX_SCHEDULES = 50

@@ -88,7 +88,8 @@ def build_server(gateway_for: Callable[[Context[Any, Any]], Gateway]) -> MCPServ
 
 def _own_api(context: Context[Any, Any]) -> Gateway:
     """The API that took this request, at the address where it did."""
-    request: Request = context.request_context.request
+    request = context.request_context.request
+    assert isinstance(request, Request)
     host, port = request.scope["server"]
     token = request.headers["authorization"].partition(" ")[2].strip()
     return Gateway(f"http://{f'[{host}]' if ':' in host else host}:{port}", token)

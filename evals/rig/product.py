@@ -144,7 +144,7 @@ class Run:
             yield from map(json.loads, filter(None, stream.raise_for_status().iter_lines()))
 
     def until(self, kind: str) -> Json:
-        return next(line["event"] for line in self.lines() if line.get("event", {}).get("kind") == kind)
+        return dict(next(line["event"] for line in self.lines() if line.get("event", {}).get("kind") == kind))
 
     def finish(self) -> "Run":
         self.events = [line["event"] for line in self.lines() if line["kind"] == "event"]

@@ -1,11 +1,11 @@
 """Who started which run: for history pages and start limits. The ledger stays the authority on a run."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from agent.spec import owner_key
 from runtime.clock import now_ms
 from runtime.store.backends import Backend, Row
 from runtime.store.sealing import Sealer
@@ -24,10 +24,6 @@ class IndexedRun:
     status: str
     answered: bool | None
     summary: dict[str, Any]
-
-
-def owner_key(user: str) -> str:
-    return hashlib.sha256(user.encode()).hexdigest()[:32]
 
 
 class RunIndex:

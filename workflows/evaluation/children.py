@@ -2,20 +2,17 @@
 
 import asyncio
 import contextlib
-import hashlib
 from collections.abc import Callable
-from datetime import timedelta
 
 from temporalio import workflow
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import ChildWorkflowError, TemporalError, WorkflowAlreadyStartedError
 
 from agent.effects import Effect, Reply, Request
-from agent.spec import RunSpec
-from workflows.effects import plain_summary, start_effect
+from agent.spec import RunSpec, owner_key
+from workflows.effects import TASK_TIMEOUT, plain_summary, start_effect
 from workflows.run import RunWorkflow
 
-TASK_TIMEOUT = timedelta(seconds=5)
 _PATIENCE_MS = 90 * 86_400_000
 """A local stack may be stopped for weeks in the middle of an evaluation."""
 
@@ -34,7 +31,7 @@ async def run_as_child(spec: RunSpec, is_cancelled: Callable[[], bool]) -> None:
             id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
             parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
             task_timeout=TASK_TIMEOUT,
-            memo={"owner": hashlib.sha256(spec.actor.session_id.encode()).hexdigest()[:32]},
+            memo={"owner": owner_key(spec.actor.session_id)},
             static_summary=plain_summary(spec.objective),
         )
     except WorkflowAlreadyStartedError:  # after a Reset
