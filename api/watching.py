@@ -11,6 +11,7 @@ from temporalio.client import Client, WorkflowExecutionStatus
 from agent.ledger import Ledger
 from agent.record import RunResult
 from agent.spec import Actor
+from api.committed import Committed
 from api.errors import ApiError, reaching_temporal
 from api.runs import Runs
 from runtime.store.backends import StoreUnavailable
@@ -26,6 +27,7 @@ class Watch:
         self.ledger = ledger
         self.prose: tuple[str, str] = ("", "")
         """The attempt that is writing, and its text so far."""
+        self.committed = Committed()
         self.clients = 0
         self.gone = False
         self.changed = asyncio.Event()
@@ -119,9 +121,10 @@ class Watchers:
 
     async def _ring_on_history(self, watch: Watch, bell: asyncio.Event) -> None:
         """A long poll of history costs no worker and no history, so it says when a query is worth making."""
-        spec = watch.ledger.spec
+        spec, watch.committed = watch.ledger.spec, Committed()
         with reaching_temporal():
             async for event in self._runs.handle(spec.run_id).fetch_history_events(wait_new_event=True):
+                watch.committed.note(event)
                 if event.event_type == EventType.EVENT_TYPE_WORKFLOW_TASK_COMPLETED:
                     bell.set()
                 elif event.event_type == EventType.EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED:
@@ -130,7 +133,7 @@ class Watchers:
                     return
         # It was terminated, or reset into a new execution.
         ended = await self._runs.ledger(spec.run_id, spec.actor)
-        watch.ledger.extend(ended.entries)
+        watch.ledger.extend(ended.entries if ended.ending else ())
         if ended.ending and not watch.ledger.ending:
             watch.ledger.record(ended.ending, ended.ending.at_ms)
 
@@ -140,7 +143,8 @@ class Watchers:
             await asyncio.sleep(min(0.06 + 0.02 * len(self._watches), 1))
             bell.clear()
             try:
-                watch.ledger.extend(await self._runs.entries_after(watch.ledger.spec.run_id, len(watch.ledger.entries)))
+                fresh = await self._runs.entries_after(watch.ledger.spec.run_id, len(watch.ledger.entries))
+                watch.ledger.extend(watch.committed.of(fresh))
             except ApiError:
                 bell.set()
                 await asyncio.sleep(_RETRY_S)

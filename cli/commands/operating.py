@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def _maintaining(settings: "Settings") -> Iterator[None]:
+def _maintaining(settings: "Settings", *, changing: bool = True) -> Iterator[None]:
     """Keeps `serve` off an embedded store meanwhile. A shared store's replicas are its operator's to stop."""
     from cli.data_folder import DataFolder
     from runtime.files import prepare_data_folder
@@ -23,7 +23,7 @@ def _maintaining(settings: "Settings") -> Iterator[None]:
     from runtime.store.backends import StoreUnavailable
 
     with contextlib.ExitStack() as stack:
-        if settings.store.url is None:
+        if changing and settings.store.url is None:
             prepare_data_folder(settings.data_dir)
             if not stack.enter_context(DataFolder(settings.data_dir).serving()):
                 raise SetupError(f"A server is running on {settings.data_dir}; stop it first.")
@@ -58,7 +58,7 @@ def migrate(config: Path | None, target: int | None, discard_data: bool, check: 
         finally:
             await backend.close()
 
-    with _maintaining(settings):
+    with _maintaining(settings, changing=not check):
         before = asyncio.run(run())
     if check or before == wanted:
         click.echo(f"The step store is at schema version {before}; the latest is {LATEST}.")

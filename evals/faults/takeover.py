@@ -31,8 +31,8 @@ def _waits_ms(events: Sequence[HistoryEvent], kill: Kill) -> Iterator[int]:
             scheduled = event.activity_task_started_event_attributes.scheduled_event_id
         elif event.HasField("workflow_task_started_event_attributes"):
             started = event.workflow_task_started_event_attributes
-            if held_a_workflow_task:
-                yield max(0, at_ms - kill.at_ms)
+            if held_a_workflow_task and due_ms[started.scheduled_event_id] > kill.at_ms:
+                yield at_ms - kill.at_ms
             held_a_workflow_task = started.identity.startswith(f"{kill.pid}@")
             scheduled = started.scheduled_event_id
         else:

@@ -138,6 +138,7 @@ def test_an_api_that_is_told_to_stop_says_so_and_its_streams_go_on_elsewhere(clu
     run = cluster.apis[0].start("target", marked()[1], after(thinking.wait, report()))
     lines = run.lines()
     seen = [next(lines)]
+    assert run.until("tool-completed"), "entries arrive while the run is open"
     replica.popen.terminate()
     try:
         eventually(lambda: cluster.apis[0].http.get(f"{replica.url}/readyz").json()["draining"], "notice")
