@@ -10,8 +10,12 @@ from runtime.programs import find_program
 # With its defaults the development server takes five times as long to hand over an activity.
 _TUNING = (
     *("--sqlite-pragma", "journal_mode=WAL"),
+    *("--dynamic-config-value", "matching.numTaskqueueReadPartitions=1"),
+    *("--dynamic-config-value", "matching.numTaskqueueWritePartitions=1"),
     *("--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000"),
 )
+# Collecting garbage less often trades about 80 MiB for a tenth of its CPU time.
+_VARIABLES = {"TEMPORAL_VERSION_CHECK_DISABLED": "1", "GOGC": "300"}
 
 
 def temporal_program() -> Path:
@@ -33,5 +37,5 @@ def start_temporal(folder: Path, variables: Mapping[str, str], ports: tuple[int,
         *_TUNING,
     )
     own = {name: value for name, value in variables.items() if not name.startswith(("TEMPORAL_", "LLM_", "DBSLEUTH_"))}
-    child = Child("Temporal", command, own | {"TEMPORAL_VERSION_CHECK_DISABLED": "1"}, folder / "temporal.log")
+    child = Child("Temporal", command, own | _VARIABLES, folder / "temporal.log")
     return EmbeddedTemporal(child, f"127.0.0.1:{port}", f"http://127.0.0.1:{ui_port}")
