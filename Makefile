@@ -29,6 +29,7 @@ demo: .venv/.installed .demo/shop.sqlite
 		$$($(BIN)/python -c "from runtime.configuration import load_settings as s; print('' if s().llm.configured else '--local')")
 
 test: .venv/.installed-dev
+	tests/support/install-programs
 	$(BIN)/python -m pytest
 
 lint: .venv/.installed-dev

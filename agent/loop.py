@@ -55,6 +55,18 @@ def conclude(run: Run, ending: Ending) -> e.RunFinished:
     verdict = None
     if got_to_work and not is_greeting(run.spec.objective):
         verdict = TEMPLATES[run.spec.workflow_type].verdict(ledger, cancelled=cancelled)
+    return _finished(ending, verdict)
+
+
+def conclude_after_fault(run: Run) -> e.RunFinished:
+    """The fault may lie in the verdict itself, and the run must still end."""
+    try:
+        return conclude(run, endings.INTERNAL)
+    except Exception:
+        return _finished(endings.INTERNAL, None)
+
+
+def _finished(ending: Ending, verdict: e.Verdict | None) -> e.RunFinished:
     explained = " ".join(EXPLANATIONS[shortfall] for shortfall in verdict.unmet or ()) if verdict else ""
     return e.RunFinished(
         status=ending.status,

@@ -12,7 +12,7 @@ from agent import endings
 from agent.effects import CLOSE_RUN, Closing, Effect, Interrupted, OutOfTime, Reply, Request
 from agent.events import RunFinished
 from agent.ledger import Entry, Ledger
-from agent.loop import conclude, drive
+from agent.loop import conclude, conclude_after_fault, drive
 from agent.record import RunResult
 from agent.run import Run
 from agent.spec import RunSpec
@@ -33,20 +33,27 @@ class RunWorkflow:
     @workflow.run
     async def run(self, spec: RunSpec) -> RunResult:
         run = Run(self._ledger, self)
+        # Left to Temporal, a fault would be retried for ever. Its `failure_exception_types` would lose the ledger,
+        # and would also fail a run that only waits for the right version of the code.
         try:
-            ending = await drive(run)
-        except asyncio.CancelledError:  # cancelled through Temporal itself
-            self.cancel()
-            ending = endings.CANCELLED
+            ending = await self._drive(run)
+            finished = conclude(run, ending)
         except workflow.NondeterminismError:
             raise
         except Exception as error:
             self._log_error("the run met an internal fault", error)
             ending = endings.INTERNAL
-        finished = conclude(run, ending)
+            finished = conclude_after_fault(run)
         await self._close(finished, ending)
         run.record(finished)
         return RunResult(spec=spec, entries=tuple(self._ledger.entries))
+
+    async def _drive(self, run: Run) -> endings.Ending:
+        try:
+            return await drive(run)
+        except asyncio.CancelledError:  # cancelled through Temporal itself
+            self.cancel()
+            return endings.CANCELLED
 
     @workflow.signal
     def cancel(self) -> None:

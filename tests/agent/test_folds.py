@@ -13,14 +13,17 @@ from agent.catalog import Catalog, Column, ForeignKey, Index, Table
 from agent.engine import Engine
 from agent.handover import gate
 from agent.ledger import Ledger
+from agent.loop import conclude_after_fault
 from agent.names import matching
 from agent.packing import SCHEMA_BYTES, pack
 from agent.profiles import ColumnProfile, profile_of
 from agent.reads import PlanRead, StatementRead, Summary
 from agent.record import RunResult, record_of
 from agent.reports import Claim, Evidence
+from agent.run import Run
 from agent.spec import Actor, ConnectionRef, RunSpec, Thread
 from agent.templates import INVESTIGATION, TEMPLATES
+from agent.templates.base import Template
 from agent.threads import MAX_CHARS, MAX_STEPS, continued
 from agent.turns import Usage
 
@@ -181,3 +184,13 @@ def test_a_long_conversation_stays_bounded_and_says_what_it_dropped():
     assert "earlier questions are left out" in thread.text
     assert "Found: finding" in thread.text
     assert thread.text.endswith("[cut]")
+
+
+def test_a_run_ends_even_when_its_verdict_is_what_faults(monkeypatch):
+    ledger = Ledger(SPEC)
+    ledger.record(e.ModelAnswered(usage=Usage()), 0)
+    run = Run(ledger, world=None)
+    assert conclude_after_fault(run).goal_verdict.unmet == ("no-report",)
+    monkeypatch.setattr(Template, "verdict", lambda *_, **__: 1 / 0)
+    finished = conclude_after_fault(run)
+    assert (finished.status, finished.reason, finished.goal_verdict) == ("failed", "internal", None)

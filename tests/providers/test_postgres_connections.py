@@ -193,10 +193,9 @@ async def test_a_session_is_left_as_it_was_found(connect, shop):
     assert await kept.fetch("SELECT name FROM pg_prepared_statements") == []
 
 
-@pytest.mark.needs_service
 async def test_through_pgbouncer_in_transaction_mode(connect, shop):
-    if not (program := shutil.which("pgbouncer")):
-        pytest.skip("pgbouncer is not on PATH")
+    program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+    assert program, "This test needs PgBouncer, which `make test` installs."
     server, port = shared_postgres(), free_port()
     (server.folder / "users").write_text(f'"reader" "{PASSWORD}"\n')
     (server.folder / "pgbouncer.ini").write_text(
