@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -14,6 +15,9 @@ settings.load_profile("seeded")
 # No test may reach a developer's own model, Temporal or data folder.
 for name in [name for name in os.environ if name.startswith(("LLM_", "DBSLEUTH_", "TEMPORAL_"))]:
     del os.environ[name]
+
+# A background job ignores Ctrl-C, and so would every command that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -188,7 +188,7 @@ def test_a_long_conversation_stays_bounded_and_says_what_it_dropped():
 
 def test_a_run_ends_even_when_its_verdict_is_what_faults(monkeypatch):
     ledger = Ledger(SPEC)
-    ledger.record(e.ModelAnswered(usage=Usage()), 0)
+    ledger.record(e.ModelAnswered(turn=0, usage=Usage()), 0)
     run = Run(ledger, world=None)
     assert conclude_after_fault(run).goal_verdict.unmet == ("no-report",)
     monkeypatch.setattr(Template, "verdict", lambda *_, **__: 1 / 0)

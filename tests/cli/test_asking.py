@@ -146,4 +146,4 @@ def test_a_checkup_lists_findings_and_what_it_did_not_cover(remote):
     ran = remote("checkup", "shop")
     assert ran.code == 0
     assert "• Foreign keys with no index: orders (customer_id). [1]" in ran.out
-    assert "Not covered\n- sessions:" in ran.out
+    assert "Not covered\n- sessions, slow-queries: SQLite has no server" in ran.out
