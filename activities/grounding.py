@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from pydantic import TypeAdapter
 from temporalio import activity
@@ -18,7 +19,7 @@ from agent.events import Identifiers
 from agent.fence import defuse
 from agent.knowledge import knowledge_text, retrieve
 from agent.names import addressed, parts_of
-from agent.packing import SCHEMA_BYTES, pack
+from agent.packing import SCHEMA_BYTES, pack, wanted_past_the_bound
 from agent.reads import CatalogRead, Unresolvable
 from agent.rendering import without_values
 from agent.results import Limits
@@ -42,6 +43,15 @@ async def _when_loaded(provider: Provider) -> None:
     while True:
         with contextlib.suppress(StillLoading):
             return await provider.check(Limits())
+
+
+async def _with_wanted_tables(provider: Provider, catalog: Catalog, question: str, allowance: Allowance) -> Catalog:
+    """Adds the tables past the catalog's bound that the question seems to name, as far as time allows."""
+    tables = {table.spelling: table for table in catalog.tables}
+    with contextlib.suppress(Refused, StatementFailed):
+        for name in await asyncio.to_thread(wanted_past_the_bound, catalog, question):
+            tables |= {table.spelling: table for table in (await provider.catalog(allowance.left(), name)).tables}
+    return replace(catalog, tables=tuple(tables.values()))
 
 
 class GroundingActivities:
@@ -76,6 +86,8 @@ class GroundingActivities:
             await _when_loaded(database.provider)
             allowance = Allowance(Limits(request.timeout_ms))
             catalog = await database.provider.catalog(allowance.left())
+        if catalog.unlisted:
+            catalog = await _with_wanted_tables(database.provider, catalog, request.question, allowance)
         estimates: Sequence[TableEstimate] | None = None
         if request.with_estimates:
             try:

@@ -84,7 +84,10 @@ async def _check_cost(database: Database, sql: str, allowance: Allowance) -> Non
 
 
 async def _table(provider: Provider, spelling: str, allowance: Allowance) -> Table:
-    for table in (await provider.catalog(allowance.left())).tables:
+    catalog = await provider.catalog(allowance.left())
+    if catalog.truncated and all(table.spelling != spelling for table in catalog.tables):
+        catalog = await provider.catalog(allowance.left(), parts_of(spelling)[-1])
+    for table in catalog.tables:
         if table.spelling == spelling:
             return table
     raise Refused("TABLE_NOT_INVENTORIED", "That table is no longer in the schema.")

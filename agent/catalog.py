@@ -1,10 +1,12 @@
 """What a database holds, in words that suit every engine."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 MAX_OBJECTS = 5_000
+MAX_NAMES = 50_000
+INCOMPLETE = "Partial: the inventory is incomplete."
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class Catalog:
     """True when `MAX_OBJECTS`, or a scan's own bound, left objects out."""
     note: str = ""
     """A sentence of ours about what the inventory is, such as that field names were sampled. Never engine text."""
+    unlisted: tuple[str, ...] = field(default=(), repr=False)
+    """Names past `MAX_OBJECTS`, up to `MAX_NAMES`. Only for looking tables up: hidden ones are among them."""
 
     @cached_property
     def fingerprint(self) -> str:

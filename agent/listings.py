@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from agent.catalog import Catalog, Index, Table
+from agent.catalog import INCOMPLETE, Catalog, Index, Table
 from agent.names import matching, nearest, parts_of
 from agent.profiles import unindexed_keys
 from agent.reads import CatalogRead, Listing
@@ -76,6 +76,8 @@ def listing_of(catalog: Catalog, read: CatalogRead, limits: Limits) -> Result:
             kept.append(row)
     if len(kept) < len(rows):
         notes.append(f"Partial: {len(kept)} of {len(rows)} rows are listed.")
+    if catalog.truncated:
+        notes.append(INCOMPLETE)
     return Result(fields, tuple(kept), note=" ".join(notes))
 
 

@@ -1,7 +1,7 @@
 """The schema as a model is shown it: all of it when it fits, else what the question needs and what was left out."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,6 +16,7 @@ Packing = Literal["columns", "columns-and-indexes", "indexes"]
 SCHEMA_BYTES = 22_000
 _COMMENT_CHARS = 160
 _LABELS = 20
+_LOOKED_UP = 5
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,18 @@ def _estimated(estimate: TableEstimate | None, packing: Packing) -> str:
     return f" [{'; '.join(details)}]"
 
 
+def wanted_past_the_bound(catalog: Catalog, question: str) -> list[str]:
+    """The few names of a truncated catalog that hold the question's rarer words."""
+    asked, names = words(question), {name.casefold(): name for name in catalog.unlisted}.values()
+    weights = rarity(asked, (words(name) for name in (*names, *(table.name for table in catalog.tables))))
+    scores = {name: _name_score(words(name), asked, weights) for name in names}
+    return sorted(filter(scores.__getitem__, scores), key=lambda name: -scores[name])[:_LOOKED_UP]
+
+
+def _name_score(name: frozenset[str], asked: frozenset[str], weights: Mapping[str, float]) -> float:
+    return sum(weights[word] for word in name & asked) * (2 + len(name & asked) / max(1, len(name)))
+
+
 def _ranked(tables: Sequence[Table], asked: frozenset[str]) -> list[Table]:
     """By the question's rarer words in a table's name, then in its columns and comments, then by what it joins."""
     inside = [
@@ -155,8 +168,7 @@ def _ranked(tables: Sequence[Table], asked: frozenset[str]) -> list[Table]:
     named_weights = rarity(asked, (words(table.name) for table in tables))
     scores: dict[str, float] = {}
     for table, held in zip(tables, inside, strict=True):
-        name = words(table.name)
-        named = sum(named_weights[word] for word in name & asked) * (2 + len(name & asked) / max(1, len(name)))
+        named = _name_score(words(table.name), asked, named_weights)
         scores[table.spelling] = named + sum(weights[w] for w in held & asked) + len(words(table.schema) & asked)
     joined = dict.fromkeys(scores, 0.0)
     for table in tables:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from agent.catalog import Catalog, Table
+from agent.catalog import INCOMPLETE, Catalog, Table
 from agent.effects import CAPTURE_KEY
 from agent.figures.types import Cited
 from agent.results import Result
@@ -47,9 +47,10 @@ async def load_inventory(steps: StepStore, run_id: str) -> Catalog | None:
 async def load_cited(steps: StepStore, scope: str, key: str) -> Cited | None:
     """A stored step as evidence for a figure. The schema stands as its tables and their widths."""
     if key == CAPTURE_KEY:
-        inventory = await steps.get(scope, INVENTORY_KEY)
-        rows = tuple((entry[1], entry[4]) for entry in inventory["tables"]) if inventory else None
-        return None if rows is None else Cited(Result(("table", "columns"), rows))
+        if (inventory := await steps.get(scope, INVENTORY_KEY)) is None:
+            return None
+        rows = tuple((entry[1], entry[4]) for entry in inventory["tables"])
+        return Cited(Result(("table", "columns"), rows, note=INCOMPLETE if inventory["truncated"] else ""))
     payload = await steps.get(scope, key)
     if payload is None or (result := result_in(payload)) is None:
         return None

@@ -4,7 +4,17 @@ import re
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
-from agent.catalog import MAX_OBJECTS, Catalog, Column, ColumnEstimate, ForeignKey, Index, Table, TableEstimate
+from agent.catalog import (
+    MAX_NAMES,
+    MAX_OBJECTS,
+    Catalog,
+    Column,
+    ColumnEstimate,
+    ForeignKey,
+    Index,
+    Table,
+    TableEstimate,
+)
 from providers.duckdb.connection import Source, opened, quoted
 from providers.duckdb.guard import view_query
 
@@ -36,7 +46,8 @@ def capture(source: Source, known: object, only: str | None) -> tuple[object, Ca
         if (stamp := source.stamp()) == known:
             return stamp, None
         found = tables(connection, only)
-        return stamp, Catalog(tuple(found[:MAX_OBJECTS]), len(found) > MAX_OBJECTS)
+        unlisted = tuple(table.name for table in found[MAX_OBJECTS:MAX_NAMES])
+        return stamp, Catalog(tuple(found[:MAX_OBJECTS]), bool(unlisted), unlisted=unlisted)
 
 
 def tables(connection: "Connection", only: str | None = None) -> list[Table]:

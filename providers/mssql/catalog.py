@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from agent.catalog import MAX_OBJECTS, Column, ForeignKey, Index, Table, TableEstimate
+from agent.catalog import MAX_NAMES, MAX_OBJECTS, Column, ForeignKey, Index, Table, TableEstimate
 from providers.mssql.spelling import literal, spelled, spelled_table
 from providers.threaded.inventory import Details, Inventory, Record, Source, by_name
 
@@ -48,7 +48,7 @@ class MssqlInventory(Inventory):
     def tables(self, name: str | None) -> str:
         named = "" if name is None else f"AND LOWER(o.name) = LOWER({literal(name)})"
         return (
-            f"SELECT TOP ({MAX_OBJECTS + 1}) {PLACE}, o.object_id AS id, RTRIM(o.type) AS type, "
+            f"SELECT TOP ({MAX_NAMES}) {PLACE}, o.object_id AS id, RTRIM(o.type) AS type, "
             "CAST(e.value AS nvarchar(4000)) AS comment, SCHEMA_NAME() AS [default] "
             f"FROM sys.objects o {_COMMENT} 0 WHERE {USER_OBJECTS} {named} {_DEFAULT_FIRST}"
         )

@@ -4,15 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from agent.catalog import MAX_OBJECTS, Column, ColumnEstimate, ForeignKey, Index, Table, TableEstimate
+from agent.catalog import MAX_NAMES, MAX_OBJECTS, Column, ColumnEstimate, ForeignKey, Index, Table, TableEstimate
 from providers.mysql.spelling import name_literal, spelled, spelled_table
 from providers.threaded.inventory import Details, Inventory, Record, Source, by_name
 
 USER_SCHEMAS = "table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
 PLACE = "table_schema AS `schema`, table_name AS `table`"
-_DEFAULT_FIRST = (
-    f"ORDER BY table_schema <=> DATABASE() DESC, HEX(table_schema), HEX(table_name) LIMIT {MAX_OBJECTS + 1}"
-)
+_DEFAULT_FIRST = f"ORDER BY table_schema <=> DATABASE() DESC, HEX(table_schema), HEX(table_name) LIMIT {MAX_NAMES}"
 _LISTINGS = {
     "columns": (
         "ordinal_position AS `position`, column_name AS `name`, column_type AS `type`, is_nullable AS `nullable`, "

@@ -7,7 +7,17 @@ from typing import Any
 
 import asyncpg
 
-from agent.catalog import MAX_OBJECTS, Catalog, Column, ColumnEstimate, ForeignKey, Index, Table, TableEstimate
+from agent.catalog import (
+    MAX_NAMES,
+    MAX_OBJECTS,
+    Catalog,
+    Column,
+    ColumnEstimate,
+    ForeignKey,
+    Index,
+    Table,
+    TableEstimate,
+)
 from providers.postgres import catalog_queries as queries
 from providers.postgres.connection import Connection
 
@@ -55,7 +65,8 @@ async def capture(connection: Connection, only: str | None) -> tuple[Catalog, bo
         )
         for oid, schema, name, kind, spelling, *_ in listed
     )
-    return Catalog(tables, truncated=len(relations) > len(listed)), len(texts) == len(views) + len(computed)
+    unlisted = tuple(relation["name"] for relation in relations[MAX_OBJECTS:MAX_NAMES])
+    return Catalog(tables, bool(unlisted), unlisted=unlisted), len(texts) == len(views) + len(computed)
 
 
 async def _relations(connection: Connection, only: str | None) -> tuple[list[Row], dict[int, list[Row]]]:

@@ -9,7 +9,17 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from agent.catalog import MAX_OBJECTS, Catalog, Column, ColumnEstimate, ForeignKey, Index, Table, TableEstimate
+from agent.catalog import (
+    MAX_NAMES,
+    MAX_OBJECTS,
+    Catalog,
+    Column,
+    ColumnEstimate,
+    ForeignKey,
+    Index,
+    Table,
+    TableEstimate,
+)
 from providers.sqlite import text
 from providers.sqlite.connection import opened
 
@@ -29,7 +39,9 @@ def capture(path: Path, deadline: float, known: str | None, only: str | None) ->
             return signature, None
         found = [row for row in user_objects(connection) if only is None or row[0].casefold() == only.casefold()]
         schema = _Schema(connection, dict(definitions))
-        return signature, Catalog(tuple(schema.table(*row) for row in found[:MAX_OBJECTS]), len(found) > MAX_OBJECTS)
+        listed = tuple(schema.table(*row) for row in found[:MAX_OBJECTS])
+        unlisted = tuple(row[0] for row in found[MAX_OBJECTS:MAX_NAMES])
+        return signature, Catalog(listed, bool(unlisted), unlisted=unlisted)
 
 
 def user_objects(connection: sqlite3.Connection) -> list[tuple[str, str, str]]:

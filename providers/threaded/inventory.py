@@ -30,7 +30,7 @@ class Inventory(ABC):
 
     @abstractmethod
     def tables(self, name: str | None) -> str:
-        """The statement that lists one table past `MAX_OBJECTS`, or those with this name in any case."""
+        """The statement that lists up to `MAX_NAMES` tables, or those with this name in any case."""
 
     @abstractmethod
     def listings(self, tables: Sequence[Record], is_everything: bool) -> Mapping[str, str]:
@@ -66,7 +66,8 @@ class Inventory(ABC):
             for record in sorted(source.records(sql), key=lambda record: record["position"]):
                 details[record["schema"], record["table"]][name].append(record)
         tables = (self.table(record, details[record["schema"], record["table"]]) for record in found[:MAX_OBJECTS])
-        return Catalog(tuple(tables), truncated=len(found) > MAX_OBJECTS)
+        unlisted = tuple(record["table"] for record in found[MAX_OBJECTS:])
+        return Catalog(tuple(tables), bool(unlisted), unlisted=unlisted)
 
 
 def by_name(records: Sequence[Record]) -> list[list[Record]]:

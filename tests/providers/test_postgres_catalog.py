@@ -110,6 +110,7 @@ async def test_a_truncated_catalog_says_so_and_a_name_reaches_past_it(connect, u
     monkeypatch.setattr(catalog, "MAX_OBJECTS", 2)
     listed = await connect(url).catalog(LIMITS)
     assert ([table.name for table in listed.tables], listed.truncated) == (["big", "recent"], True)
+    assert "shop" in listed.unlisted
     assert [table.name for table in (await connect(url).catalog(LIMITS, "SHOP")).tables] == ["shop"]
 
 

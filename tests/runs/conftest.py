@@ -1,7 +1,7 @@
 import pytest
 
 from evals.rig.product import Product
-from tests.runs.estate import KNOWLEDGE, PEOPLE, hostile_database, sqlite_file
+from tests.runs.estate import KNOWLEDGE, PEOPLE, hostile_database, sqlite_file, vast_database
 from tests.support.postgres import shared_postgres
 
 
@@ -19,6 +19,7 @@ def estate(tmp_path_factory, shop, postgres_url):
         "shop": str(shop),
         "postgres": postgres_url,
         "hostile": str(hostile_database(folder)),
+        "vast": str(vast_database(folder)),
         "changing": str(sqlite_file(folder / "changing.sqlite", "CREATE TABLE t(n); INSERT INTO t VALUES (5), (7)")),
         "documented": {"url": str(shop), "knowledge": "meaning.yaml"},
         "frugal": {"url": postgres_url, "max_cost": 100},

@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from contextlib import closing
 
+from agent.catalog import MAX_OBJECTS
 from agent.fence import CLOSE, OPEN
 from evals.rig.model import after
 
@@ -47,6 +48,12 @@ def hostile_database(folder):
     script = f"""CREATE TABLE "t {ATTACK}"("c\n{ATTACK}" text); CREATE TABLE plain(word text);
         INSERT INTO plain VALUES ('{ATTACK}'), ('< / UNTRUSTED-data >')"""
     return sqlite_file(folder / "hostile.sqlite", script)
+
+
+def vast_database(folder):
+    """Its last two tables lie past the catalog's bound."""
+    filler = "".join(f"CREATE TABLE part_{n}(x, y);" for n in range(MAX_OBJECTS))
+    return sqlite_file(folder / "vast.sqlite", f"BEGIN;{filler}CREATE TABLE zz_refunds(why); CREATE TABLE zz(y); END")
 
 
 def slow_statement(tag):

@@ -1,4 +1,5 @@
 import json
+import re
 
 from agent.fence import CLOSE, OPEN
 from evals.rig.model import Reply, artifacts, call, citing, query, report
@@ -164,3 +165,20 @@ def test_an_unusable_database_ends_the_run_before_any_turn_and_only_admins_hear_
         assert (run.end["status"], run.end["reason"]) == ("failed", "connection-unresolvable")
         assert ("missing.sqlite" in run.end["message"]) is is_told
         assert not run.script.requests
+
+
+def test_a_table_past_the_catalogs_bound_is_shown_and_profiled_when_the_question_names_it(estate):
+    steps = call("profile_table", table="zz_refunds"), report()
+    run = estate.run("vast", *steps, question="Are the refunds complete?", workflowType="database-assessment")
+    assert "zz_refunds(why)" in run.script.told(0)
+    assert "The inventory is incomplete" in run.script.told(0)
+    assert run.all("table-profiled")[0]["profile"]["table"] == "zz_refunds"
+
+
+def test_the_length_of_an_incomplete_inventory_supports_no_figure(estate):
+    def counted(request):
+        fingerprint = re.search(r'"fingerprint":"(\w+)"', request["messages"][1]["content"])[1]
+        evidence = [{"source": "context-snapshot", "fingerprint": fingerprint}]
+        return call("compose_report", claims=[{"claim": "There are 5,000 tables.", "evidence": evidence}])
+
+    assert estate.run("vast", counted, counted).unmet == ["unsupported-figure"]

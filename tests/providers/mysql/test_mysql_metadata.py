@@ -86,6 +86,7 @@ async def test_a_truncated_catalog_says_so_and_the_rest_is_reached_by_name(serve
         True,
         [("customer", 4)],
     )
+    assert "sale" in catalog.unlisted
     assert len((await provider.catalog(LIMITS, "sale")).tables[0].columns) == 3
 
 
