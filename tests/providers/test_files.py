@@ -297,7 +297,8 @@ async def test_a_load_goes_on_after_the_call_that_began_it(tmp_path, scratch, co
     provider = connect(str(path))
     with pytest.raises(TimedOut):
         await provider.check(Limits(timeout_ms=20))
-    assert (await provider.read("SELECT sum(n), last(n) FROM t", LIMITS)).rows == ((19_999_900_000, 199_999),)
+    last = await provider.read("SELECT (SELECT sum(n) FROM t), n FROM t OFFSET 199999", LIMITS)
+    assert last.rows == ((19_999_900_000, 199_999),)
     assert len(list(scratch.iterdir())) == 1
 
 
