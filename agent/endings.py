@@ -40,6 +40,11 @@ TURN_LIMIT = _failed("turn-limit", "The run used all its turns before it could r
 TOKEN_LIMIT = _failed("token-limit", "The run used all its tokens before it could report. Narrow the question.")
 MODEL_TIMEOUT = _failed("model-timeout", "The model did not answer in time. Ask again.", retryable=True)
 CONTEXT_FULL = _failed("token-limit", "What the run read is more than this model can hold. Narrow the question.")
+REPEATING = Ending(
+    "succeeded",
+    "model-stopped",
+    message="The model kept repeating a call that does not work. Reword the question, or use a larger model.",
+)
 INTERNAL = Ending(
     "failed",
     reason="internal",
@@ -65,6 +70,8 @@ def model_ending(failure: TurnFailure) -> Ending:
             return TOKEN_LIMIT
         case "context-overflow":
             return CONTEXT_FULL
+        case "repeating":
+            return REPEATING
         case reason:
             retryable = failure.retryable and (reason, True) in _MODEL_MESSAGES
             message = f"{_MODEL_MESSAGES[reason, retryable]} {_UNCHANGED}"

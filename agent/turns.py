@@ -85,7 +85,7 @@ class TurnFailure(Frozen):
     kind: Literal["failure"] = "failure"
     driver: Driver | None = None
     usage: Usage = Usage()
-    fault: ModelReason | Literal["timeout", "token-limit", "context-overflow"]
+    fault: ModelReason | Literal["timeout", "token-limit", "context-overflow", "repeating"]
     retryable: bool = False
     retry_after_ms: int | None = None
     status: int | None = None

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from activities.gateway import json_protocol
+from activities.gateway.examples import with_examples
 from activities.gateway.narrowing import temperature_for
 from activities.gateway.prompt import Prompt, definition
 from activities.gateway.routes import Protocol, Route
@@ -53,6 +54,8 @@ def draft(
     turns: Sequence[Turn], asked: Asked, route: Route, protocol: Protocol, schemas: Mapping[str, ToolSchema]
 ) -> Draft:
     messages = messages_for(turns, asked, route, protocol, schemas)
+    if route.needs_guiding(protocol):
+        messages = with_examples(messages, (turns[0].asked if turns else asked).tools)
     offered = [schemas[name] for name in asked.tools]
     tools, schema = [], None
     if protocol == "native":

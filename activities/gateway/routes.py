@@ -51,6 +51,10 @@ class Route:
         password = urlsplit(self.url).password or ""
         return [secret for secret in (self.key, password, unquote(password)) if secret]
 
+    def needs_guiding(self, protocol: Protocol) -> bool:
+        """A local model that cannot call tools is a very small one."""
+        return self.provider == "local" and protocol == "json-schema"
+
     def driver(self, protocol: Protocol) -> Driver:
         return Driver(
             model_id=self.model,

@@ -10,7 +10,7 @@ from activities.gateway import catalogue, json_protocol, protocols
 from activities.gateway.client import Completion, ModelClient
 from activities.gateway.drafting import Draft, draft, with_cuts
 from activities.gateway.faults import Fault
-from activities.gateway.narrowing import narrowed
+from activities.gateway.narrowing import SMALL_REPLY_TOKENS, is_stuck, narrowed
 from activities.gateway.prose import LiveProse, visible
 from activities.gateway.replay import with_kept_calls
 from activities.gateway.routes import Protocol, Route
@@ -88,8 +88,10 @@ class TurnTaker:
         ends_at_ms = min(request.deadline_at_ms, now_ms() + route.turn_seconds * 1000)
         overflowed = False
         while True:
-            if route.provider == "local" and self._protocol == "json-schema":
+            if route.needs_guiding(self._protocol):
                 asked = narrowed(self._turns, asked, self._schemas)
+                if is_stuck(self._turns, asked):
+                    return TurnFailure(driver=route.driver(self._protocol), usage=self._usage, fault="repeating")
             asked, drafted = self._fitted(asked)
             cap = self._output_cap(drafted)
             if cap is None:
@@ -149,7 +151,8 @@ class TurnTaker:
             return None
         fitting = self._window and max(self._window - size * 9 // 8, _LEAST_OUTPUT_TOKENS)
         allowed = catalogue.entry(self._route).get("max_output_tokens")
-        return int(min(filter(None, (request.max_output_tokens, affordable, fitting, allowed))))
+        small = SMALL_REPLY_TOKENS if self._route.needs_guiding(self._protocol) else None
+        return int(min(filter(None, (request.max_output_tokens, affordable, fitting, allowed, small))))
 
     async def _send(self, drafted: Draft, key: str, cap: int, seconds: float) -> Completion:
         run_id, number = self._request.run_id, self._request.number

@@ -84,7 +84,7 @@ DATA_ANALYSIS = Template(
     purpose="a breakdown, ranking, comparison or trend in the data, worth a table or a chart",
     objective="Answer the question about the data with one result that shows it.",
     rules=(
-        "Query until one result is the answer. Call present_answer with it, then compose_report citing it.",
+        "Use run_read_query until one result is the answer. Call present_answer on it, then compose_report citing it.",
         "Mind joins that repeat rows, nulls, and values spelled in several ways.",
         "If the database does not hold the data, call declare_unanswerable rather than guess.",
     ),

@@ -56,7 +56,9 @@ class Tool(Generic[Arguments]):
     @cached_property
     def schema(self) -> ToolSchema:
         schema = self.arguments.model_json_schema()
-        return ToolSchema(self.name, self.description, _portable(schema, schema.get("$defs", {})))
+        return ToolSchema(
+            self.name, self.description, _portable(schema, schema.get("$defs", {})), self.reaches_database
+        )
 
 
 def _portable(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:

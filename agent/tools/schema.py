@@ -10,3 +10,5 @@ class ToolSchema:
     description: str
     parameters: dict[str, Any]
     """A JSON schema with nothing but type, properties, required, items, enum and description."""
+    reads: bool = False
+    """Whether it reaches the database, rather than working on what was read."""

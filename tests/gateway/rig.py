@@ -26,7 +26,9 @@ EVIDENCE = record(
 )
 CLAIM = record(["claim", "evidence"], claim=TEXT, evidence={"type": "array", "items": EVIDENCE})
 SCHEMAS = {
-    "read": ToolSchema("read", "Runs one SELECT. It returns at most 200 rows.", record(["sql"], sql=TEXT, why=TEXT)),
+    "read": ToolSchema(
+        "read", "Runs one SELECT. It returns at most 200 rows.", record(["sql"], sql=TEXT, why=TEXT), reads=True
+    ),
     "report": ToolSchema("report", "Ends the run.", record(["claims"], claims={"type": "array", "items": CLAIM})),
 }
 OPENING = (Part(role="system", text="You investigate databases."), Part(role="user", text="How many tracks?"))

@@ -11,12 +11,15 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from activities.model import ModelActivities
+from agent.endings import model_ending
 from agent.fence import fence
+from agent.templates import ASKABLE, tool_schemas
 from cli.local_model import DEFAULT_MODEL, FALLBACK_MODEL, local_model, prepare_local_model
 from runtime.errors import SetupError
 from runtime.programs import cache_folder
 from runtime.settings import ModelSettings
-from tests.gateway.rig import READ, result, turn, user
+from tests.gateway.rig import READ, result, settings_for, turn, user
 from tests.support.processes import free_port, wait_until
 from tests.support.wires.base import Answer
 from tests.support.wires.hub import Hub
@@ -169,6 +172,41 @@ async def test_a_small_model_is_offered_the_named_tools_that_can_help_now(start,
     offered = [[option["properties"]["tool"]["enum"][0] for option in s.get("anyOf", [s])] for s in schemas]
     assert offered == [["read"], ["read", "report"], ["report"], ["report"]]
     assert [request.body["options"]["temperature"] for request in mock.requests] == [0, 0, 0.8, 0]
+
+
+async def test_a_small_model_that_only_respells_a_failed_call_is_not_asked_again(start, gateway, tuned):
+    mock = start(Ollama)
+    spellings = ("SELECT x FROM t", "select  x FROM t", "SELECT X FROM  t")
+    mock.script(*(Answer(json.dumps({"tool": "read", "arguments": {"sql": sql}})) for sql in spellings))
+    model = gateway(mock, provider="local", tuning=tuned(mock, "native_tools = false"))
+    await model.take_turn(turn(0, user("Call read, then report.")))
+    outcomes = [await model.take_turn(turn(number, result("It failed."))) for number in (1, 2, 3)]
+    assert [outcome.kind for outcome in outcomes] == ["reply", "reply", "failure"]
+    assert (model_ending(outcomes[-1]).stop_reason, len(mock.requests)) == ("model-stopped", 3)
+    assert {request.body["options"]["num_predict"] for request in mock.requests} == {768}
+
+
+@pytest.mark.parametrize(
+    ("template", "tool"),
+    zip(
+        ASKABLE,
+        ["run_read_query", "inspect_plan", "profile_table", "inspect_operations", "run_read_query"],
+        strict=True,
+    ),
+    ids=lambda value: getattr(value, "name", value),
+)
+async def test_a_small_model_opens_each_workflow_with_a_read(template, tool, start, steps, tuned):
+    mock = start(Ollama)
+    mock.script(*[Answer(json.dumps({"tool": tool, "arguments": {}}))] * 2)
+    settings = settings_for(mock, provider="local", tuning=tuned(mock, "native_tools = false"))
+    model, tools = ModelActivities(settings, steps, tool_schemas()), tuple(template.tools)
+    await model.take_turn(turn(0, user(" ".join([*template.rules, "Finish with compose_report."])), tools=tools))
+    await model.take_turn(turn(1, result("It failed."), tools=tools))
+    await model.close()
+    first, second = (request.body for request in mock.requests)
+    assert first["format"]["properties"]["tool"]["enum"] == [tool]
+    assert ("Which authors have no book?" in str(first["messages"])) == (tool == "run_read_query")
+    assert second["messages"][: len(first["messages"])] == first["messages"]
 
 
 async def test_the_gateway_knows_a_local_model_on_its_next_port(start, gateway):
