@@ -186,16 +186,18 @@ async def test_a_small_model_that_only_respells_a_failed_call_is_not_asked_again
     assert {request.body["options"]["num_predict"] for request in mock.requests} == {768}
 
 
-@pytest.mark.parametrize(
-    ("template", "tool"),
-    zip(
-        ASKABLE,
-        ["run_read_query", "inspect_plan", "profile_table", "inspect_operations", "run_read_query"],
-        strict=True,
-    ),
-    ids=lambda value: getattr(value, "name", value),
-)
-async def test_a_small_model_opens_each_workflow_with_a_read(template, tool, start, steps, tuned):
+FIRST_READS = {
+    "investigation": "run_read_query",
+    "query-optimization": "inspect_plan",
+    "database-assessment": "profile_table",
+    "operations": "inspect_operations",
+    "data-analysis": "run_read_query",
+}
+
+
+@pytest.mark.parametrize("template", ASKABLE, ids=lambda template: template.name)
+async def test_a_small_model_opens_each_workflow_with_a_read(template, start, steps, tuned):
+    tool = FIRST_READS[template.name]
     mock = start(Ollama)
     mock.script(*[Answer(json.dumps({"tool": tool, "arguments": {}}))] * 2)
     settings = settings_for(mock, provider="local", tuning=tuned(mock, "native_tools = false"))
