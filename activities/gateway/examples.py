@@ -11,7 +11,6 @@ _TABLES = (
     "author(id int pk, name text, born int, country text)",
     "book(id int pk, author_id int -> author.id, title text, pages int)",
 )
-_REMINDER_CHARS = 300
 _JOINED = "SELECT author.name FROM author JOIN book ON book.author_id = author.id"
 _QUERIES = {
     "How many authors come from each country?": "SELECT country, count(*) FROM author GROUP BY country",
@@ -33,12 +32,5 @@ def with_examples(messages: Sequence[Message], first_tools: Sequence[str]) -> li
             {"role": "user", "content": f"{'' if examples else schema}Question: {question}"},
             {"role": "assistant", "content": json.dumps({"tool": RUN_READ_QUERY.name, "arguments": {"sql": sql}})},
         ]
-    asked = messages[opening]["content"]
-    first_line = asked.rpartition("Question: ")[2].partition("\n")[0]
-    # Without a reminder it reports on the examples' authors and books.
-    reminder = f"\n\nThe user asked: {first_line[:_REMINDER_CHARS]}"
-    later = [
-        message | {"content": message["content"] + reminder} if message["role"] == "user" else message
-        for message in messages[opening + 1 :]
-    ]
-    return [*messages[:opening], *examples, {"role": "user", "content": f"Now another database.\n{asked}"}, *later]
+    asked = {"role": "user", "content": f"Now another database.\n{messages[opening]['content']}"}
+    return [*messages[:opening], *examples, asked, *messages[opening + 1 :]]

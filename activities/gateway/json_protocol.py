@@ -16,8 +16,8 @@ Schema = dict[str, Any]
 _FENCED = re.compile(f"{re.escape(OPEN)}.*?{re.escape(CLOSE)}", re.DOTALL)
 _SOURCES = {"artifact": "correlationId", "context-snapshot": "fingerprint"}
 _OPENING = re.compile(r'\s*(?:```\w*\s*)?\{\s*"tool"\s*:\s*"([^"\\]*)"(?:\s*,\s*"arguments"\s*:\s*)?')
-_SMALL_MODEL_ITEMS = 1
-"""Allowed a second item, a small model repeats the first or invents one."""
+_SMALL_MODEL_ITEMS = 4
+"""A small model that may repeat an item for ever often does."""
 
 
 def instructions(tools: Iterable[ToolSchema], first: bool) -> str:

@@ -6,7 +6,7 @@ from activities.gateway.json_protocol import our_words, references_in
 from activities.gateway.transcript import Asked, Turn
 from agent.tools.schema import ToolSchema
 
-SMALL_REPLY_TOKENS = 384
+SMALL_REPLY_TOKENS = 768
 """Past this a small model is going round in a circle, at a few tokens a second."""
 _REPEATS_TO_GIVE_UP = 2
 

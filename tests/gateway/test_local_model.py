@@ -183,7 +183,7 @@ async def test_a_small_model_that_only_respells_a_failed_call_is_not_asked_again
     outcomes = [await model.take_turn(turn(number, result("It failed."))) for number in (1, 2, 3)]
     assert [outcome.kind for outcome in outcomes] == ["reply", "reply", "failure"]
     assert (model_ending(outcomes[-1]).stop_reason, len(mock.requests)) == ("model-stopped", 3)
-    assert {request.body["options"]["num_predict"] for request in mock.requests} == {384}
+    assert {request.body["options"]["num_predict"] for request in mock.requests} == {768}
 
 
 FIRST_READS = {
@@ -202,13 +202,12 @@ async def test_a_small_model_opens_each_workflow_with_a_read(template, start, st
     mock.script(*[Answer(json.dumps({"tool": tool, "arguments": {}}))] * 2)
     settings = settings_for(mock, provider="local", tuning=tuned(mock, "native_tools = false"))
     model, tools = ModelActivities(settings, steps, tool_schemas()), tuple(template.tools)
-    await model.take_turn(turn(0, user(f"{' '.join(template.rules)} Question: Why?"), tools=tools))
+    await model.take_turn(turn(0, user(" ".join([*template.rules, "Finish with compose_report."])), tools=tools))
     await model.take_turn(turn(1, result("It failed."), tools=tools))
     await model.close()
     first, second = (request.body for request in mock.requests)
     assert first["format"]["properties"]["tool"]["enum"] == [tool]
     assert ("Which authors have no book?" in str(first["messages"])) == (tool == "run_read_query")
-    assert second["messages"][-1]["content"].endswith("The user asked: Why?") == (tool == "run_read_query")
     assert second["messages"][: len(first["messages"])] == first["messages"]
 
 
