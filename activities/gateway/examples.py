@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 
 from activities.gateway.assembly import Message
+from activities.gateway.json_protocol import our_words, references_in
 from agent.fence import fence
 from agent.tools.reading import RUN_READ_QUERY
 
@@ -21,9 +22,13 @@ _QUERIES = {
 
 
 def with_examples(messages: Sequence[Message], first_tools: Sequence[str]) -> list[Message]:
-    """Puts them before the run's question, if the run opens with a query."""
+    """Puts them before the question of a run that opens with a query, until there is a result.
+
+    That rewrites the prefix once. Left in, they lead the model to report on questions that nobody asked.
+    """
+    told = our_words(message["content"] for message in messages if message["role"] == "user")
     opening = next((at for at, message in enumerate(messages) if message["role"] == "user"), None)
-    if opening is None or RUN_READ_QUERY.name not in first_tools:
+    if opening is None or RUN_READ_QUERY.name not in first_tools or references_in(told)["artifact"]:
         return list(messages)
     examples: list[Message] = []
     schema = f"The database's tables ({len(_TABLES)}):\n" + fence("\n".join(_TABLES)) + "\n\n"

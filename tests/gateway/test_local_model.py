@@ -199,15 +199,17 @@ FIRST_READS = {
 async def test_a_small_model_opens_each_workflow_with_a_read(template, start, steps, tuned):
     tool = FIRST_READS[template.name]
     mock = start(Ollama)
-    mock.script(*[Answer(json.dumps({"tool": tool, "arguments": {}}))] * 2)
+    mock.script(*[Answer(json.dumps({"tool": tool, "arguments": {}}))] * 3)
     settings = settings_for(mock, provider="local", tuning=tuned(mock, "native_tools = false"))
     model, tools = ModelActivities(settings, steps, tool_schemas()), tuple(template.tools)
     await model.take_turn(turn(0, user(" ".join([*template.rules, "Finish with compose_report."])), tools=tools))
     await model.take_turn(turn(1, result("It failed."), tools=tools))
+    await model.take_turn(turn(2, result('Cite as {"source":"artifact","correlationId":"r1"}'), tools=tools))
     await model.close()
-    first, second = (request.body for request in mock.requests)
+    first, second, third = (request.body for request in mock.requests)
     assert first["format"]["properties"]["tool"]["enum"] == [tool]
     assert ("Which authors have no book?" in str(first["messages"])) == (tool == "run_read_query")
+    assert "Which authors" not in str(third["messages"])
     assert second["messages"][: len(first["messages"])] == first["messages"]
 
 
