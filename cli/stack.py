@@ -30,6 +30,7 @@ NO_TEMPORAL = (
 )
 SETUP_EXIT_CODE = 2
 _STARTUP_S = 120
+_TEMPORAL_RETRIES = 2
 _OUTAGE_S = 3
 _HANDOVER_S = 600
 _TICK_S = 0.05
@@ -124,8 +125,12 @@ async def _wait_until_ready(services: "Services", children: list[Child], *, is_e
         await warn_of_short_retention(services)
         if not on_demand:  # a standing server outlasts an outage, and says so at /config meanwhile
             return
-    began = time.monotonic()
+    began, retries = time.monotonic(), _TEMPORAL_RETRIES if is_embedded else 0
     while True:
+        if retries and children[0].process.poll() is not None:  # a port that was free can be taken before it binds
+            retries -= 1
+            await asyncio.sleep(0.5)
+            children[0].start()
         for child in children:
             if child.process.poll() is not None or time.monotonic() - began > _STARTUP_S:
                 see = f"; see {settings.data_dir / 'temporal.log'}" if is_embedded and child is children[0] else ""

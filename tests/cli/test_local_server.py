@@ -3,6 +3,7 @@ import signal
 import threading
 
 from cli.data_folder import DataFolder
+from cli.embedded_temporal import temporal_program
 from evals.rig.model import after, query, report
 from tests.cli.shell import INVESTIGATE, PATIENCE_S, wait_until
 
@@ -48,3 +49,12 @@ def test_a_standing_server_with_another_model_is_refused(beside):
     ran = beside("ask", "shop", script.marker, LLM_PROVIDER="ollama", LLM_MODEL="another")
     assert ran.code == 2 and "other model settings" in ran.err
     assert script.requests == []
+
+
+def test_a_temporal_that_fails_its_first_start_is_started_again(alone, shop, tmp_path):
+    (programs := tmp_path / "bin").mkdir()
+    script = f'#!/bin/sh\nmkdir "{tmp_path}/failed" && exit 1\nexec "{temporal_program()}" "$@"\n'
+    (programs / "temporal").write_text(script)
+    (programs / "temporal").chmod(0o755)
+    ran = alone("checkup", shop, PATH=f"{programs}{os.pathsep}{os.environ['PATH']}")
+    assert (ran.code, (tmp_path / "failed").exists()) == (0, True)
