@@ -2,6 +2,8 @@
 
 from typing import TypeVar
 
+from pydantic import Field
+
 from agent.records.events import BaseEvent, Event, Status
 from agent.records.frozen import Frozen
 from agent.records.ledger import Entry, Ledger, Spend
@@ -48,6 +50,8 @@ class RunRecord(Frozen):
     workflow_reading: str | None = None
     statement: str | None = None
     shows_rows: bool | None = None
+    deep: bool = Field(default=False, exclude_if=lambda is_deep: not is_deep)
+    """A checkup that reads whole tables, not samples."""
     connection_ids: tuple[str, ...] | None = None
     """Its further connections."""
     parent_id: str | None = None

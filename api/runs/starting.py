@@ -42,6 +42,7 @@ from workflows.errands import Classify, ProbeModel
 _PROBE_S = 60
 _CLASSIFY_S = 20
 _LONGEST_OPEN_MS = 7 * 86_400_000
+_ASKED = {"mode", "workflow_type", "objective", "connection", "tier", "auto_execute", "statement", "recipe", "deep"}
 _TITLE_CHARS = 80
 
 
@@ -219,8 +220,7 @@ class Starter:
     async def _earlier(self, spec: RunSpec) -> AcceptedRun | None:
         if (ledger := await self._existing(spec.run_id, spec.actor)) is None:
             return None
-        asked = {"mode", "workflow_type", "objective", "connection", "tier", "auto_execute", "statement", "recipe"}
-        if ledger.spec.model_dump(include=asked) != spec.model_dump(include=asked):
+        if ledger.spec.model_dump(include=_ASKED) != spec.model_dump(include=_ASKED):
             raise ApiError(409, "This Idempotency-Key was used for another request; use a new key.")
         await self._admission.index(ledger.spec)  # the first answer may have been lost after the start went through
         if ledger.ending:

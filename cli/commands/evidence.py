@@ -54,8 +54,8 @@ def recheck(where: Where, run: str, as_json: bool) -> int:
 def export(where: Where, run: str, chosen: str | None, artifact: str | None, output: Path | None, force: bool) -> None:
     """Write a run as Markdown or HTML, or a result as CSV, Excel or Parquet.
 
-    RUN is a run's id, or `last`. The last three hold every row of the run's answer,
-      unless --artifact names another result.
+    RUN is a run's id, or `last`. CSV, Excel and Parquet hold every row of the run's answer, unless --artifact names
+    another result.
     """
     from cli.following import open_run
     from cli.text import inert

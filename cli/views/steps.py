@@ -25,15 +25,18 @@ class Narrator:
 
     def __init__(self) -> None:
         self.doing = "Starting"
-        self._label = ""
+        self._label = self._drafted = ""
+        self._between_reads = "Working"
 
     def step(self, event: e.Event) -> Step | None:
         """None for an event that is not worth a line, or that this version does not know."""
         if isinstance(event, e.ContextCaptured | e.ContextUnavailable | e.ToolCompleted | e.ToolRefused | e.RunResumed):
-            self.doing = "Thinking"
+            self.doing = self._between_reads
         match event:
             case e.RunStarted():
                 self.doing = "Reading the schema"
+            case e.DriverResolved():  # only now is it known that the run has a model
+                self.doing = self._between_reads = "Thinking"
             case e.ContextCaptured():
                 tables = counted(event.table_count, event.noun.singular, event.noun.plural)
                 shown = f", {event.shown_count} shown to the model" if event.shown_count < event.table_count else ""
@@ -43,10 +46,11 @@ class Narrator:
             case e.KnowledgeRetrieved():
                 return _note(f"Using {counted(len(event.entries), 'entry', 'entries')} of business meaning")
             case e.StatementDrafted():
+                self._drafted = event.sql
                 return Text("→ ", "cyan"), Text(flowed(event.sql))
             case e.ToolInvoked():
                 sql = event.read.sql if isinstance(event.read, StatementRead | PlanRead) else None
-                self._label = self.doing = read_title(event) + (f": {sql}" if sql else "")
+                self._label = self.doing = read_title(event) + (f": {sql}" if sql and sql != self._drafted else "")
             case e.ToolCompleted():
                 return Text("· ", GOOD), Text(flowed(f"{self._label}, {size_of(event.artifact)}"), QUIET)
             case e.ToolRefused():
@@ -61,7 +65,7 @@ class Narrator:
                     flowed(f"Asked {event.connection_id}, in {event.run_id}: {event.question}")
                 )
             case e.DelegateFinished():
-                self.doing = "Thinking"
+                self.doing = self._between_reads
                 return _note("It answered") if event.answered else _warning("It did not answer")
             case e.CallDeclined():
                 return _warning(f"Sent {event.tool} back: {event.detail or event.reason_code}")
@@ -78,7 +82,7 @@ class Narrator:
             case e.InputRequested():
                 self.doing = "Waiting for your answer"
             case e.InputGiven():
-                self.doing = "Thinking"
+                self.doing = self._between_reads
                 refused = "Not approved" if event.actor else "Nobody answered, so it is not approved"
                 return _note(f"Answered: {event.text}" if event.text else "Approved" if event.approved else refused)
             case e.KnowledgeSaved():

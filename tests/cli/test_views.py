@@ -9,10 +9,13 @@ from unittest import mock
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent.records import events as e
+from agent.records.reads import StatementRead
 from agent.records.reports import ChartSpec
 from cli.text import inert, one_line, without_password
 from cli.views.page import Page
 from cli.views.rows import cell_text, show_bars, show_rows
+from cli.views.steps import Narrator
 
 NUMBERS = st.integers(-(2**53), 2**53) | st.floats(allow_nan=False, allow_infinity=False)
 CELLS = st.none() | st.booleans() | NUMBERS | st.text("ab 表[]/\n\x1b", max_size=50)
@@ -91,3 +94,21 @@ def test_numbers_are_shortened_only_where_rows_are_and_it_says_so():
 def test_a_url_that_ends_in_its_password_loses_it_and_one_with_a_port_does_not():
     assert without_password("No such command 'postgresql://ana:hunter2'.") == "No such command 'postgresql://ana:***"
     assert without_password("at http://localhost:8321/mcp") == "at http://localhost:8321/mcp"
+
+
+def test_only_a_run_with_a_model_is_said_to_think():
+    narrator = Narrator()
+    narrator.step(e.RunResumed())
+    assert narrator.doing == "Working"
+    narrator.step(e.DriverResolved.model_construct())
+    narrator.step(e.RunResumed())
+    assert narrator.doing == "Thinking"
+
+
+def test_a_statement_that_was_just_shown_is_not_repeated():
+    narrator = Narrator()
+    narrator.step(e.StatementDrafted(step_id="r1", sql="SELECT 1"))
+    for sql, label in (("SELECT 1", "Query"), ("SELECT 2", "Query: SELECT 2")):
+        read = StatementRead(sql=sql)
+        narrator.step(e.ToolInvoked(step_id="r1", tool="present_list", operation_id=read.operation, read=read))
+        assert narrator.doing == label

@@ -125,6 +125,12 @@ def test_a_repeated_start_gives_the_same_run(estate):
     assert estate.request("POST", "/runs", "root", json=GOOD, **keyed).json()["runId"] not in ids
 
 
+def test_a_light_checkup_is_not_passed_off_as_a_deep_one(estate):
+    keyed, body = {"headers": {"idempotency-key": "checkup"}}, {"connectionId": "shop"}
+    assert estate.request("POST", "/checkups", "root", json=body, **keyed).status_code == 202
+    assert estate.request("POST", "/checkups", "root", json=body | {"deep": True}, **keyed).status_code == 409
+
+
 @pytest.mark.parametrize(
     ("reply", "expected"),
     [(Reply("operations"), ["operations", "classified"]), (Reply(status=500), ["investigation", "unclassified"])],

@@ -26,6 +26,17 @@ def test_an_admin_is_told_how_to_get_a_model(page, bare):
     expect(page.get_by_label("Question", exact=True)).to_have_count(0)
 
 
+@pytest.mark.parametrize("is_deep", [False, True])
+def test_a_checkup_reads_whole_tables_only_when_asked_to(page, bare, is_deep):
+    sign_in(page, bare.url, "root").get_by_label("Deep: read whole tables").set_checked(is_deep)
+    page.get_by_role("button", name="Run a checkup").click()
+    expect(status(page)).to_have_text("Answered")
+    record = bare.request("GET", f"/runs/{page.url.rpartition('/')[2]}", "root").json()["record"]
+    reads = [event["read"] for event in record["events"] if event["kind"] == "tool-invoked"]
+    assert {read["extent"] for read in reads if "extent" in read} == {"whole" if is_deep else "light"}
+    assert record.get("deep", False) is is_deep
+
+
 def test_a_checkup_needs_no_model_and_outlives_its_rows(page, bare):
     sign_in(page, bare.url, "root").get_by_role("button", name="Run a checkup").click()
     expect(status(page)).to_have_text("Answered")

@@ -54,6 +54,7 @@ export function homeView(context) {
   });
   showIdeas();
 
+  const deep = h("input", { type: "checkbox" });
   const checkup = h(
     ".card.row.spread.checkup",
     h(
@@ -61,7 +62,8 @@ export function homeView(context) {
       h("strong", "Checkup"),
       h("p.muted", "Missing indexes, empty columns, personal data. Needs no model."),
     ),
-    button("Run a checkup", "pulse", () => startCheckup(picker.value), form ? "" : ".primary"),
+    h("label.tick", { title: "This can burden a large database." }, deep, "Deep: read whole tables"),
+    button("Run a checkup", "pulse", () => startCheckup(picker.value, deep.checked || undefined), form ? "" : ".primary"),
   );
   const asking = h(".stack", h("label.row.picker", icon("database"), picker), form || unavailable(config));
   return h(".home.stack.loose", heading, asking, ideas, config.checkups && h(".stack", checkup, reviewing));

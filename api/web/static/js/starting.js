@@ -43,7 +43,7 @@ async function ask(question, leaving) {
   }
 }
 
-export const startCheckup = (connectionId) => open("/checkups", { connectionId });
+export const startCheckup = (connectionId, deep) => open("/checkups", { connectionId, deep });
 export const startReview = (connectionId, sql, rows) => open("/reviews", { connectionId, sql, rows });
 
 export function startRun({ workflowType, tier, ...choices }, connection, say, leaving) {
@@ -56,7 +56,7 @@ export function startRun({ workflowType, tier, ...choices }, connection, say, le
 export function askAgain(record) {
   const { objective, mode, tier, autoExecute, workflowType, connectionId, connectionIds, thread, statement } = record;
   if (statement) return startReview(connectionId, statement, record.showsRows);
-  if (workflowType === "checkup") return startCheckup(connectionId);
+  if (workflowType === "checkup") return startCheckup(connectionId, record.deep);
   const previousRunId = thread.steps.at(-1)?.runId;
   const further = mode === "agent" ? connectionIds : undefined;
   return ask({ objective, mode, tier, autoExecute, workflowType, connectionId, connectionIds: further, previousRunId });
