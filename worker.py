@@ -7,6 +7,7 @@ import signal
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from datetime import timedelta
+from importlib.metadata import version
 from typing import Any
 
 from temporalio import workflow
@@ -92,6 +93,7 @@ async def build_workers(
                 workflows=WORKFLOWS if queue == settings.temporal.task_queue else (),
                 activities=activities,
                 interceptors=interceptors,
+                build_id=version("dbsleuth"),  # or the SDK makes one by reading the code of every imported module
                 workflow_runner=WORKFLOW_RUNNER,
                 max_concurrent_activities=1_000,
                 # How soon another worker takes over a dead one's runs, and how soon a cancellation is heard.
@@ -111,13 +113,22 @@ async def run_worker(settings: Settings, variables: Mapping[str, str]) -> None:
     loop = asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stopping.set)
+    store = await open_store(settings)
+    try:
+        await work_until(stopping, settings, variables, store)
+    finally:
+        await store.close()
+
+
+async def work_until(
+    stopping: asyncio.Event, settings: Settings, variables: Mapping[str, str], store: Store, *, warm_model: bool = True
+) -> None:
+    """Without `warm_model`, the model's library is imported only when a request needs it."""
     async with contextlib.AsyncExitStack() as stack:
-        store = await open_store(settings)
-        stack.push_async_callback(store.close)
         model = ModelActivities(settings.llm, store.steps, tool_schemas())
         stack.push_async_callback(model.close)
-        if settings.llm.configured:
-            loop.run_in_executor(None, model.warm_up)
+        if settings.llm.configured and warm_model:
+            asyncio.get_running_loop().run_in_executor(None, model.warm_up)
         if (client := await _connected(settings, variables, stopping)) is None:
             return
         deployment = Deployment(settings.own_queues, await _find_search_attributes(client))
@@ -180,5 +191,5 @@ async def _connected(settings: Settings, variables: Mapping[str, str], stopping:
             if time.monotonic() - reminded > _REMINDER_S:
                 reminded = time.monotonic()
                 log(logging.WARNING, str(refusal_of(error, namespace) or _NO_ANSWER))
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.05)
     return None

@@ -21,12 +21,11 @@ from agent.records.turns import ProbeVerdict
 from agent.run.effects import ConnectionCheck
 from api import schemas
 from runtime.errors import SetupError
-from runtime.settings import ConnectionSettings
+from runtime.settings import LOOPBACK, ConnectionSettings
 
 Json = dict[str, Any]
 Reply = TypeVar("Reply", bound=Frozen)
 
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _ANSWER_S = 900  # a model on a CPU is probed before its first run opens
 _SILENCE_S = 45  # a stream sends a keep-alive every 15 s
 _REATTACH_S = 120

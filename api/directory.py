@@ -9,8 +9,9 @@ from agent.records.spec import Actor, ConnectionRef, Further
 from agent.templates import ASKABLE, CHECKUP, REVIEW
 from api.errors import ApiError
 from api.schemas import AddConnection, ConnectionInfo
-from runtime.connections import Connections, Overlap
+from runtime.connections import Connections
 from runtime.errors import SetupError
+from runtime.policies import Overlap
 from runtime.settings import LOCAL_USER, ConnectionSettings, Settings
 
 DescribeUrl = Callable[[str], tuple[Engine, str]]

@@ -15,7 +15,8 @@ from api.runs.showing import Showing
 from api.runs.starting import Starter
 from api.runs.watching import Watchers
 from api.throttle import Throttle
-from runtime.connections import Connections, Overlap
+from runtime.connections import Connections
+from runtime.policies import Overlap
 from runtime.settings import Settings
 from runtime.store import Store
 

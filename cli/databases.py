@@ -1,25 +1,30 @@
-"""From what a person typed as DATABASE to a connection that the server has checked."""
+"""From what a person typed as DATABASE to a connection that the server has checked.
+
+The client and the views are imported late, so that a server that has to be started gets going first.
+"""
 
 import contextlib
 import difflib
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agent.connection_strings import may_hold_password
-from api.client import Client, ServerError
-from api.schemas import ConnectionInfo
 from cli.local.data_folder import DataFolder
 from cli.options import Where
 from cli.session import connect, remote_client, settings_of
-from cli.views.progress import loading_bar
 from providers import registry
 from providers.core.errors import Unreachable
 from providers.core.urls import file_location, parse_server
 from providers.overlap import overlap
-from runtime.connections import reaching, under_policies
 from runtime.errors import SetupError
+from runtime.policies import reaching, under_policies
 from runtime.settings import ConnectionSettings, Settings
+
+if TYPE_CHECKING:
+    from api.client import Client
+    from api.schemas import ConnectionInfo
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _LONGEST_CHARS = 4_000
@@ -28,7 +33,7 @@ _LONGEST_CHARS = 4_000
 @contextlib.contextmanager
 def open_database(
     where: Where, database: str, *, needs_model: bool, allow_privileged: bool = False
-) -> Iterator[tuple[Client, ConnectionInfo]]:
+) -> Iterator[tuple["Client", "ConnectionInfo"]]:
     """The client and the connection's description. Whatever is wrong with the database is raised before this yields."""
     if client := remote_client(where):
         if allow_privileged:
@@ -50,6 +55,8 @@ def open_database(
             raise SetupError(_with_option(problem))
 
     with connect(where, needs_model=needs_model, before_start=try_it_first) as client:
+        from cli.views.progress import loading_bar
+
         with loading_bar(name) if _loads_copy(connection) else contextlib.nullcontext():
             checked = _checked(client, client.add_connection(name, connection))
         yield client, checked
@@ -60,7 +67,9 @@ def _loads_copy(connection: ConnectionSettings) -> bool:
     return not connection.task_queue and registry.spec_of(connection.url.get_secret_value()).loads_copy
 
 
-def server_connection(client: Client, database: str) -> ConnectionInfo:
+def server_connection(client: "Client", database: str) -> "ConnectionInfo":
+    from api.client import ServerError
+
     if _ID.fullmatch(database):
         try:
             return client.connection(database)
@@ -127,7 +136,7 @@ def _file_of(url: str) -> Path | None:
     return file_location(url)[0] if registry.is_file(url) else None
 
 
-def _checked(client: Client, connection: ConnectionInfo) -> ConnectionInfo:
+def _checked(client: "Client", connection: "ConnectionInfo") -> "ConnectionInfo":
     if not (check := client.check_connection(connection.id)).ok:
         raise SetupError(_with_option(check.message or "") if client.is_local else check.message)
     return connection

@@ -11,6 +11,7 @@ from cli.evaluation.schedule_command import schedule
 from cli.options import say
 from cli.text import without_password
 from runtime.errors import SetupError
+from runtime.interpreter import start_lightly
 
 _SECTIONS = {
     "Ask": asking.COMMANDS,
@@ -48,6 +49,7 @@ def dbsleuth() -> None:
 
 def main() -> None:
     """A command's return value is its exit code."""
+    start_lightly()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if isinstance(sys.stdin, io.TextIOWrapper):

@@ -3,20 +3,23 @@
 import contextlib
 import re
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from api.client import Client
 from cli.local.server import LocalServer
 from cli.options import Where
 from runtime.configuration import configuration_file, environment, load_settings
 from runtime.errors import SetupError
 from runtime.settings import Settings
 
+if TYPE_CHECKING:
+    from api.client import Client
+
 
 @contextlib.contextmanager
 def connect(
     where: Where, *, needs_model: bool = False, before_start: Callable[[], object] = lambda: None
-) -> Iterator[Client]:
+) -> Iterator["Client"]:
     """A local server is started if there is none, and lasts at least as long as the block.
 
     With `needs_model`, the server's model is the caller's own, if the caller has set one. `before_start` is called
@@ -31,7 +34,7 @@ def connect(
         yield client
 
 
-def remote_client(where: Where) -> Client | None:
+def remote_client(where: Where) -> "Client | None":
     """None when the command is to use the local server."""
     variables = environment()
     if not (address := where.server or variables.get("DBSLEUTH_SERVER")):
@@ -45,6 +48,8 @@ def remote_client(where: Where) -> Client | None:
         raise SetupError(f"{url} needs a token; set DBSLEUTH_TOKEN to the one its administrator gave you.")
     if not (token.isascii() and token.isprintable()):
         raise SetupError("The token holds a character that no token has; copy it again.")
+    from api.client import Client
+
     return Client(url, token)
 
 

@@ -22,6 +22,7 @@ from pydantic import (
 
 from agent.records.turns import Tier
 
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
 Role = Literal["user", "admin"]
 LOCAL_USER = "local"
 
@@ -97,7 +98,9 @@ class ConnectionSettings(Section):
     knowledge: Path | None = None
     max_cost: PositiveFloat | None = None
     # Left out when unset, because the id of a connection that the command line adds is a hash of its settings.
-    task_queue: str | None = Field(default=None, pattern=r"^[\w.:/-]{1,200}$", exclude_if=lambda name: name is None)
+    task_queue: str | None = Field(
+        default=None, max_length=200, pattern=r"^[\w.:/-]+$", exclude_if=lambda name: name is None
+    )
     probes: bool = Field(default=True, exclude_if=lambda is_on: is_on)
     sample_values: bool = Field(default=True, exclude_if=lambda is_on: is_on)
     explain_analyze: bool = Field(default=True, exclude_if=lambda is_allowed: is_allowed)

@@ -136,12 +136,13 @@ def checkup(
       dbsleuth checkup shop.sqlite
       dbsleuth checkup postgresql://reader@localhost/shop --fail-on critical
     """
-    from api.schemas import StartCheckup
     from cli.databases import open_database
-    from cli.following import present, run_to_end
-    from cli.views.findings import Selection
 
     with open_database(where, database, needs_model=False, allow_privileged=allow_privileged) as (client, connection):
+        from api.schemas import StartCheckup
+        from cli.following import present, run_to_end
+        from cli.views.findings import Selection
+
         run_id = run_to_end(client, StartCheckup(connection_id=connection.id, deep=deep))
         code = present(client, run_id, as_json=as_json, full=full, selection=Selection(severity, match))
         claims = client.run(run_id).conclusion.claims if fail_on else ()

@@ -15,7 +15,8 @@ _port_option = click.option("--port", type=click.IntRange(0, 65535), default=842
 @_host_option
 @_port_option
 @click.option("--on-demand", is_flag=True, hidden=True)
-def serve(config: Path | None, host: str, port: int, on_demand: bool) -> None:
+@click.option("--cold-model", is_flag=True, hidden=True)
+def serve(config: Path | None, host: str, port: int, on_demand: bool, cold_model: bool) -> None:
     """Run the web page, the API, a worker and Temporal."""
     from cli.local import stack
     from cli.local.engines import with_store_url
@@ -24,7 +25,10 @@ def serve(config: Path | None, host: str, port: int, on_demand: bool) -> None:
 
     configure_logs()
     settings = with_store_url(load_settings(config))
-    stack.serve(settings, configuration_file(config, environment()), host, port, say, on_demand=on_demand)
+    if on_demand:
+        stack.serve_on_demand(settings, host, port, say, warm_model=not cold_model)
+    else:
+        stack.serve(settings, configuration_file(config, environment()), host, port, say)
 
 
 @click.command()

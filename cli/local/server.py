@@ -2,13 +2,14 @@
 
 import contextlib
 import functools
+import importlib
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from api.client import Client
 from cli.local.children import DBSLEUTH, names_a_temporal
 from cli.local.data_folder import Announcement, DataFolder, model_digest
 from cli.model_advice import model_problem
@@ -16,6 +17,9 @@ from cli.options import say
 from runtime.errors import SetupError
 from runtime.files import prepare_data_folder
 from runtime.settings import Settings
+
+if TYPE_CHECKING:
+    from api.client import Client
 
 _TICK_S = 0.02
 _STARTUP_S = 300
@@ -37,7 +41,7 @@ class LocalServer:
         return DataFolder(self.settings.data_dir)
 
     @contextlib.contextmanager
-    def client(self) -> Iterator[Client]:
+    def client(self) -> Iterator["Client"]:
         prepare_data_folder(self.settings.data_dir)
         while True:
             with contextlib.ExitStack() as stack:
@@ -45,6 +49,8 @@ class LocalServer:
                 stack.enter_context(self._folder.using())
                 found = self._folder.announced() or self._started()
                 if self._has_our_model(found):
+                    from api.client import Client
+
                     client = Client(found.url, self._folder.token(), is_local=True, on_demand=found.on_demand)
                     client.relocate = functools.partial(self._relocated, found)
                     yield client
@@ -100,13 +106,14 @@ class LocalServer:
     def _spawned(self) -> Announcement:
         folder, found = self._folder, None
         config = ["--config", str(self.file)] if self.file else []
+        model = [] if self.needs_model else ["--cold-model"]
         if folder.log.exists() and folder.log.stat().st_size > _LOG_BYTES:
             folder.log.replace(folder.log.with_suffix(".log.1"))
         folder.log.touch(0o600)
         with folder.log.open("ab") as log:
             offset = log.tell()
             process = self._process = subprocess.Popen(
-                [*DBSLEUTH, "serve", "--on-demand", "--port", "0", *config],
+                [*DBSLEUTH, "serve", "--on-demand", "--port", "0", *config, *model],
                 env=self.variables,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -115,6 +122,7 @@ class LocalServer:
             )
         try:
             say("Starting dbsleuth. With `dbsleuth serve` running, commands skip this wait.")
+            importlib.import_module("cli.following")  # the client and the views, while there is nothing else to do
             deadline = time.monotonic() + _STARTUP_S
             while not (found := folder.announced()):
                 if process.poll() is not None or time.monotonic() > deadline:

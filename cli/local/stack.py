@@ -8,11 +8,11 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from api.client import LOOPBACK
 from cli.local.children import DBSLEUTH, Child, names_a_temporal
 from cli.local.data_folder import Announcement, DataFolder, model_digest
 from cli.local.temporal import start_temporal, why_not_started
@@ -20,7 +20,7 @@ from runtime.configuration import environment
 from runtime.errors import SetupError
 from runtime.files import prepare_data_folder
 from runtime.logs import log
-from runtime.settings import Settings
+from runtime.settings import LOOPBACK, Settings
 
 if TYPE_CHECKING:
     from api.services import Services
@@ -33,7 +33,9 @@ _STARTUP_S = 120
 _TEMPORAL_RETRIES = 2
 _OUTAGE_S = 3
 _HANDOVER_S = 600
-_TICK_S = 0.05
+_DRAIN_S = 15
+_SUPERVISION_S = 0.25
+_TICK_S = 0.02
 
 
 def listen(host: str, port: int, settings: Settings) -> socket.socket:
@@ -55,47 +57,103 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def serve(
-    settings: Settings, file: Path | None, host: str, port: int, say: Callable[[str], None], *, on_demand: bool = False
-) -> None:
+def serve(settings: Settings, file: Path | None, host: str, port: int, say: Callable[[str], None]) -> None:
+    with _stack(settings, host, port, say) as stack:
+        # The worker starts before our own heavy imports, so that the two overlap.
+        command = [*DBSLEUTH, "worker", *(["--config", str(file)] if file else [])]
+        stack.children.append(Child("The worker", command, stack.variables))
+
+        async def run() -> None:
+            from cli.local.api_server import ApiServer, open_services
+
+            async with open_services(stack.settings, stack.variables, stack.folder.token()) as services:
+                await _wait_until_ready(services, stack)
+                stack.folder.announce(Announcement(stack.url, model_digest(settings), False, os.getpid()))
+                _greet(stack.settings, stack.url, stack.folder, say)
+                server = ApiServer(services)
+                serving = asyncio.create_task(server.serve([stack.listener]))
+                while not (server.should_exit or serving.done()):
+                    await asyncio.sleep(_SUPERVISION_S)
+                    await _revive(stack.children, lambda: server.should_exit)
+                await serving
+
+        try:
+            asyncio.run(run())
+        finally:
+            _stop_worker(stack.children)
+
+
+def serve_on_demand(settings: Settings, host: str, port: int, say: Callable[[str], None], *, warm_model: bool) -> None:
+    """Serves until no command needs it. Its worker shares this process, so that our code is imported only once."""
+    with _stack(settings, host, port, say) as stack, contextlib.ExitStack() as model:
+        working = stack.settings
+        if _has_local_model(settings):
+            from cli.local.model import local_model
+
+            working = working.model_copy(update={"llm": model.enter_context(local_model(settings.llm, say))})
+
+        from cli.local.api_server import ApiServer, open_services
+        from worker import work_until
+
+        async def run() -> None:
+            async with open_services(stack.settings, stack.variables, stack.folder.token()) as services:
+                server, stopping = ApiServer(services), asyncio.Event()
+                work = work_until(stopping, working, stack.variables, services.store, warm_model=warm_model)
+                parts = [worker := asyncio.create_task(work)]
+                try:
+                    await _wait_until_ready(services, stack, worker)
+                    stack.folder.announce(Announcement(stack.url, model_digest(settings), True, os.getpid()))
+                    parts.append(asyncio.create_task(server.serve([stack.listener])))
+                    while not (server.should_exit or any(part.done() for part in parts) or _is_dismissed(stack.folder)):
+                        await asyncio.sleep(_TICK_S)
+                        await _revive(stack.children, lambda: server.should_exit)
+                finally:
+                    server.should_exit = True
+                    stopping.set()
+                    await _drain(parts, stack.children)
+                # Temporal has committed all that it acknowledged, and would take a second to leave a cluster of one.
+                for child in stack.children:
+                    child.process.kill()
+
+        asyncio.run(run())
+
+
+@dataclass(frozen=True)
+class _Stack:
+    """What both kinds of server stand on. The settings and variables name the embedded Temporal, if there is one."""
+
+    settings: Settings
+    variables: Mapping[str, str] = field(repr=False)
+    folder: DataFolder
+    listener: socket.socket
+    url: str
+    children: list[Child]
+    is_embedded: bool
+
+
+@contextlib.contextmanager
+def _stack(settings: Settings, host: str, port: int, say: Callable[[str], None]) -> Iterator[_Stack]:
     prepare_data_folder(settings.data_dir)
-    folder, variables = DataFolder(settings.data_dir), environment()
+    folder, variables, children = DataFolder(settings.data_dir), environment(), list[Child]()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with _sole_server(folder, say), listen(host, port, settings) as listener, contextlib.ExitStack() as stack:
-        if settings.llm.provider == "local" and not settings.llm.api_url:
+        if _has_local_model(settings):
             from cli.local.model import prepare_local_model
 
             prepare_local_model(settings.llm, say)
-        announcement = Announcement(url_of(listener), model_digest(settings), on_demand, os.getpid())
-        children: list[Child] = []
-        stack.callback(_stop, children)
         if is_embedded := not names_a_temporal(variables):
             temporal = start_temporal(settings.data_dir, variables)
+            stack.callback(temporal.child.stop, _DRAIN_S)
             children.append(temporal.child)
             variables = {name: value for name, value in variables.items() if not name.startswith("TEMPORAL_")}
             variables["TEMPORAL_ADDRESS"] = temporal.address
             own = settings.temporal.model_copy(update={"ui_url": settings.temporal.ui_url or temporal.ui_url})
             settings = settings.model_copy(update={"temporal": own})
-        # The worker starts before our own heavy imports, so that the two overlap.
-        children.append(
-            Child("The worker", [*DBSLEUTH, "worker", *(["--config", str(file)] if file else [])], variables)
-        )
+        yield _Stack(settings, variables, folder, listener, url_of(listener), children, is_embedded)
 
-        from cli.local.api_server import ApiServer, open_services
 
-        async def run() -> None:
-            async with open_services(settings, variables, folder.token()) as services:
-                await _wait_until_ready(services, children, is_embedded=is_embedded, on_demand=on_demand)
-                folder.announce(announcement)
-                if not on_demand:
-                    _greet(settings, announcement.url, folder, say)
-                server = ApiServer(services)
-                serving = asyncio.create_task(server.serve([listener]))
-                await _supervise(children, folder if on_demand else None, lambda: server.should_exit or serving.done())
-                server.should_exit = True
-                await serving
-
-        asyncio.run(run())
+def _has_local_model(settings: Settings) -> bool:
+    return settings.llm.provider == "local" and not settings.llm.api_url
 
 
 @contextlib.contextmanager
@@ -116,16 +174,17 @@ def _sole_server(folder: DataFolder, say: Callable[[str], None]) -> Iterator[Non
     raise SetupError(f"Another dbsleuth process holds {folder.path}; end it, or set DBSLEUTH_DATA_DIR.")
 
 
-async def _wait_until_ready(services: "Services", children: list[Child], *, is_embedded: bool, on_demand: bool) -> None:
+async def _wait_until_ready(services: "Services", stack: _Stack, worker: "asyncio.Task[None] | None" = None) -> None:
+    """`worker` is the one in this process, which only an on-demand server has."""
     from temporalio.service import RPCError
 
     from cli.local.api_server import warn_of_short_retention
     from runtime.temporal import has_worker, keep_histories
 
-    client, settings = services.client, services.settings
+    client, settings, children, is_embedded = services.client, services.settings, stack.children, stack.is_embedded
     if not is_embedded:
         await warn_of_short_retention(services)
-        if not on_demand:  # `serve` keeps running through an outage, and reports it at /config
+        if worker is None:  # `serve` keeps running through an outage, and reports it at /config
             return
     began, retries = time.monotonic(), _TEMPORAL_RETRIES if is_embedded else 0
     while True:
@@ -138,6 +197,8 @@ async def _wait_until_ready(services: "Services", children: list[Child], *, is_e
                 is_temporal = is_embedded and child is children[0]
                 see = f"; {why_not_started(settings.data_dir)}" if is_temporal else ""
                 raise SetupError(f"{child.name} did not start{see}.")
+        if worker and (worker.done() or time.monotonic() - began > _STARTUP_S):
+            raise SetupError("The worker did not start.")
         try:
             if await has_worker(client, settings):
                 if is_embedded:
@@ -149,24 +210,37 @@ async def _wait_until_ready(services: "Services", children: list[Child], *, is_e
         await asyncio.sleep(_TICK_S)
 
 
-async def _supervise(children: list[Child], folder: DataFolder | None, is_stopping: Callable[[], bool]) -> None:
-    """Restarts a child that died. Given an on-demand server's folder, it returns once no command needs the server."""
-    while not is_stopping():
-        await asyncio.sleep(_TICK_S if folder else 5 * _TICK_S)
-        for child in children:
-            if (code := child.process.poll()) is not None:
-                await asyncio.sleep(5 if code == SETUP_EXIT_CODE else 0.5)
-                if not is_stopping():
-                    log(logging.ERROR, f"{child.name} ended and is being started again", exit_code=code)
-                    child.start()
-        if folder:
-            with folder.unused() as is_unused:
-                if is_unused:
-                    folder.withdraw()
-                    return
+async def _revive(children: list[Child], is_stopping: Callable[[], bool]) -> None:
+    for child in children:
+        if (code := child.process.poll()) is not None:
+            await asyncio.sleep(5 if code == SETUP_EXIT_CODE else 0.5)
+            if not is_stopping():
+                log(logging.ERROR, f"{child.name} ended and is being started again", exit_code=code)
+                child.start()
 
 
-def _stop(children: list[Child]) -> None:
+async def _drain(parts: "list[asyncio.Task[None]]", children: list[Child]) -> None:
+    """Waits for the parts to stop, which a worker can only do while Temporal is up, and raises what ended one."""
+    deadline = time.monotonic() + _DRAIN_S
+    while (await asyncio.wait(parts, timeout=_SUPERVISION_S))[1]:
+        if time.monotonic() > deadline:  # a worker that is cancelled goes on waiting
+            for child in children:
+                child.stop(_DRAIN_S)
+            os._exit(1)
+        await _revive(children, lambda: False)
+    for part in parts:
+        part.result()
+
+
+def _is_dismissed(folder: DataFolder) -> bool:
+    """Withdraws the server's announcement if no command needs it, so that none can begin to."""
+    with folder.unused() as is_unused:
+        if is_unused:
+            folder.withdraw()
+        return is_unused
+
+
+def _stop_worker(children: list[Child]) -> None:
     """The worker drains first, which it can only do while Temporal is up.
 
     Ctrl-C reaches the whole process group, and Temporal cannot be made to ignore it, so it is started once more.
@@ -178,10 +252,7 @@ def _stop(children: list[Child]) -> None:
             restarts.pop().start()
         return first.process.poll() is not None
 
-    if children:
-        children[-1].stop(15, give_up=is_hopeless)
-    for child in children[:-1]:
-        child.stop(15)
+    children[-1].stop(_DRAIN_S, give_up=is_hopeless)
 
 
 def _greet(settings: Settings, url: str, folder: DataFolder, say: Callable[[str], None]) -> None:

@@ -1,5 +1,6 @@
 """A Temporal server for one trusted machine: on loopback, with its state in the data folder."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,16 +9,22 @@ from pathlib import Path
 from cli.local.children import Child, free_ports
 from runtime.programs import find_program
 
-# With its defaults the development server takes five times as long to hand over an activity.
-_TUNING = (
-    *("--sqlite-pragma", "journal_mode=WAL"),
-    *("--dynamic-config-value", "matching.numTaskqueueReadPartitions=1"),
-    *("--dynamic-config-value", "matching.numTaskqueueWritePartitions=1"),
-    *("--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000"),
+_PRAGMAS = ("journal_mode=WAL", "secure_delete=ON")
+# Temporal ignores a key that it does not know, so a test looks for each of these in its program.
+DYNAMIC_CONFIG: Mapping[str, object] = {
+    # With its defaults the development server takes five times as long to hand over an activity.
+    "matching.numTaskqueueReadPartitions": 1,
+    "matching.numTaskqueueWritePartitions": 1,
+    "history.transferProcessorMaxPollRPS": 1_000,
     # Otherwise it puts off deleting a history that has only just closed for a minute, and an erase waits for that.
-    *("--dynamic-config-value", "history.transferProcessorEnsureCloseBeforeDelete=false"),
-    *("--sqlite-pragma", "secure_delete=ON"),
-)
+    "history.transferProcessorEnsureCloseBeforeDelete": False,
+    # It notes which tasks are done every 30 s, so a server that lived for less would leave all to be done again.
+    "history.transferProcessorUpdateAckInterval": "1s",
+    "history.timerProcessorUpdateAckInterval": "1s",
+    "history.visibilityProcessorUpdateAckInterval": "1s",
+    # It would keep 8,096 workflows in memory for an hour, also those that have ended. Any other is read from the file.
+    "history.hostLevelCacheMaxSize": 512,
+}
 # Collecting garbage less often trades about 80 MiB for a tenth of its CPU time.
 _VARIABLES = {"TEMPORAL_VERSION_CHECK_DISABLED": "1", "GOGC": "300"}
 
@@ -38,7 +45,8 @@ def start_temporal(folder: Path, variables: Mapping[str, str], ports: tuple[int,
     command = (
         *(str(temporal_program()), "server", "start-dev", "--ip", "127.0.0.1", "--port", str(port)),
         *("--ui-port", str(ui_port), "--db-filename", str(folder / "temporal.sqlite"), "--log-level", "error"),
-        *_TUNING,
+        *(f"--sqlite-pragma={pragma}" for pragma in _PRAGMAS),
+        *(f"--dynamic-config-value={key}={json.dumps(value)}" for key, value in DYNAMIC_CONFIG.items()),
     )
     own = {name: value for name, value in variables.items() if not name.startswith(("TEMPORAL_", "LLM_", "DBSLEUTH_"))}
     child = Child("Temporal", command, own | _VARIABLES, folder / "temporal.log")

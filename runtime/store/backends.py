@@ -13,6 +13,7 @@ from urllib.parse import parse_qsl
 
 from agent.connection_strings import blamed
 from runtime.errors import SetupError
+from runtime.interpreter import hiding
 
 Row = Sequence[Any]
 
@@ -35,7 +36,8 @@ class Backend(Protocol):
 
 class SqliteBackend:
     def __init__(self, path: Path) -> None:
-        import sqlite_utils
+        with hiding("pandas", "numpy"):  # half a second, where they are installed
+            import sqlite_utils
 
         path.touch(mode=0o600)
         connection = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)

@@ -1,0 +1,34 @@
+"""Settings of Python itself that make a process quicker to start and to end."""
+
+import atexit
+import contextlib
+import gc
+import os
+import sys
+from collections.abc import Iterator
+
+_GC_THRESHOLDS = (30_000, 3, 3)
+
+
+def start_lightly() -> None:
+    """Call it before the heavy imports."""
+    # By default the collector runs after every 700 new objects, which takes a quarter of the time of our imports.
+    gc.set_threshold(*_GC_THRESHOLDS)
+    atexit.register(gc.freeze)  # or Python would search every object for garbage as it exits
+    # pydantic would read every installed package's metadata to look for plugins, which would then see our records.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
+
+
+@contextlib.contextmanager
+def hiding(*packages: str) -> Iterator[None]:
+    """Makes those that are not yet imported look absent, to a library that would import them for a feature we lack.
+
+    Every thread sees them so, so use it only while a process starts.
+    """
+    hidden = [name for name in packages if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None is Python's mark for "cannot be found"
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
