@@ -21,6 +21,7 @@ import psutil
 from mcp import Client, StdioServerParameters
 
 from cli.local.children import DBSLEUTH
+from evals.floor import bare_times
 from evals.rig.model import Reply, Request, after, call, query, report
 from evals.rig.product import TOKENS, Product, Run
 from runtime.configuration import environment
@@ -32,6 +33,7 @@ READS = (
     "SELECT count(*) AS tracks FROM Track",
 )
 TURNS = len(READS) + 1
+_CORE_IMPORTS = "import temporalio.client, temporalio.worker, pydantic, starlette.applications, uvicorn, sqlglot"
 _MIB = 1024 * 1024
 
 
@@ -51,9 +53,16 @@ def processes(product: Product) -> dict[str, psutil.Process]:
     return {"api": api} | {"worker" if "worker" in c.cmdline() else "temporal": c for c in api.children()}
 
 
+def temporal_address(product: Product) -> str:
+    return processes(product)["worker"].environ()["TEMPORAL_ADDRESS"]
+
+
 def cpu_ms(product: Product, work: Callable[[], object], per: int = 1) -> dict[str, int]:
     def spent() -> dict[str, float]:
-        return {name: sum(process.cpu_times()[:2]) for name, process in processes(product).items()}
+        parts = processes(product)
+        own = {name: sum(process.cpu_times()[:2]) for name, process in parts.items()}
+        ended, running = parts["worker"].cpu_times()[2:4], parts["worker"].children()
+        return own | {"its children": sum(ended) + sum(sum(child.cpu_times()[:2]) for child in running)}
 
     before = spent()
     work()
@@ -73,6 +82,29 @@ def crowd(product: Product) -> Iterator[str]:
         cost = cpu_ms(product, lambda: times.extend(pool.map(lambda _: timed(product, 3), range(50))), per=50)
     yield f"the same at p95, 50 at once, turns of 3 s: {sorted(times)[47] / (3 * TURNS):.2f}"
     yield f"CPU ms for each of those runs: {cost}"
+
+
+def floor(product: Product) -> Iterator[str]:
+    """What `overhead` and `crowd` would give if dbsleuth itself took no time, on the same Temporal."""
+    address = temporal_address(product)
+    alone = statistics.median(asyncio.run(bare_times(address, TURNS, 1, at_once=1, rounds=5)))
+    yield f"a bare workflow of as many activities, over model time: {alone / TURNS:.3f}"
+    times = sorted(asyncio.run(bare_times(address, TURNS, 3, at_once=50, rounds=1)))
+    yield f"the same at p95, 50 at once, turns of 3 s: {times[47] / (3 * TURNS):.2f}"
+
+
+def cold_checkup(product: Product) -> Iterator[str]:
+    def seconds(*command: str) -> float:
+        variables = environment() | product.variables | {"DBSLEUTH_DATA_DIR": str(product.folder / "checkup")}
+        began = time.monotonic()
+        subprocess.run(command, env=variables, capture_output=True, check=True)
+        return time.monotonic() - began
+
+    first, *later = (seconds(*DBSLEUTH, "checkup", "db", "--config", str(product.config)) for _ in range(6))
+    imports = statistics.median(seconds(sys.executable, "-c", _CORE_IMPORTS) for _ in range(5))
+    cold = statistics.median(later)
+    yield f"a checkup with no server running: {cold:.1f} s, {cold / imports:.1f} x the import of our core libraries"
+    yield f"the same on a new data folder: {first:.1f} s"
 
 
 def first_request(product: Product) -> Iterator[str]:
@@ -133,25 +165,24 @@ def statement(product: Product) -> Iterator[str]:
 
 
 def memory(product: Product) -> Iterator[str]:
-    def worker_mib() -> int:
-        return int(processes(product)["worker"].memory_info().rss // _MIB)
+    def mib() -> dict[str, int]:
+        return {name: process.memory_info().rss // _MIB for name, process in processes(product).items()}
 
+    yield f"MiB at the start: {mib()}"
     release = threading.Event()
     held = [product.start("db", after(release.wait, Reply("Done."))) for _ in range(500)]
     while not all(run.script.requests for run in held):
         time.sleep(0.2)
-    yield f"worker memory with 500 open runs: {worker_mib()} MiB"
+    yield f"with 500 open runs: {mib()}"
     release.set()
-    sizes = []
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(Run.finish, held))
-        for _ in range(4):
+        for done in range(1_000, 3_001, 500):
             list(pool.map(lambda _: product.run("db", query(READS[-1]), report()), range(500)))
             product.model.scripts.clear()
-            sizes.append(worker_mib())
-    yield f"after each further 500 runs: {sizes} MiB"
+            yield f"after {done:,} runs: {mib()}"
     pages = [product.request("GET", "/runs").raise_for_status().elapsed.total_seconds() for _ in range(9)]
-    yield f"first page of history, 2,500 runs: {statistics.median(pages) * 1000:.0f} ms"
+    yield f"first page of history, 3,000 runs: {statistics.median(pages) * 1000:.0f} ms"
 
 
 def export(product: Product) -> Iterator[str]:
@@ -188,7 +219,7 @@ def export(product: Product) -> Iterator[str]:
         yield f"as {form}: {measured('api', partial(download, form))}"
 
 
-_ALL = (overhead, crowd, first_request, watchers, statement, export, memory)
+_ALL = (overhead, crowd, floor, cold_checkup, first_request, watchers, statement, export, memory)
 MEASURES = {measure.__name__: measure for measure in _ALL}
 
 

@@ -98,6 +98,7 @@ class ConnectionSettings(Section):
     knowledge: Path | None = None
     max_cost: PositiveFloat | None = None
     # Left out when unset, because the id of a connection that the command line adds is a hash of its settings.
+    # Its length is not in the pattern, which would then take a tenth of a second to compile.
     task_queue: str | None = Field(
         default=None, max_length=200, pattern=r"^[\w.:/-]+$", exclude_if=lambda name: name is None
     )

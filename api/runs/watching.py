@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Iterator
 from typing import Any
 
 from temporalio.api.enums.v1 import EventType
-from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.client import Client, WorkflowExecutionStatus, WorkflowHistoryEventFilterType
 
 from agent.records.ledger import Ledger
 from agent.records.record import RunResult
@@ -30,7 +30,6 @@ class Watch:
         self.ledger = ledger
         self.prose: tuple[str, str] = ("", "")
         """The attempt that is writing, and its text so far."""
-        self.committed = Committed()
         self.clients = 0
         self.gone = False
         self.changed = asyncio.Event()
@@ -104,31 +103,29 @@ class Watchers:
                 del self._watches[run_id]
 
     async def _follow(self, watch: Watch) -> None:
-        bell = asyncio.Event()
-        asking = asyncio.create_task(self._ask_when_rung(watch, bell))
         try:
             while watch.ledger.ending is None and not watch.gone:
+                following = asyncio.create_task(self._follow_steps(watch))
                 try:
-                    await self._ring_on_history(watch, bell)
+                    await self._await_ending(watch)
                 except ApiError as error:
                     watch.gone = error.status == 404
                     await asyncio.sleep(_RETRY_S)
                 except StoreUnavailable:
                     await asyncio.sleep(_RETRY_S)
+                finally:
+                    following.cancel()
         finally:
-            asking.cancel()
             watch.gone = watch.gone or bool(watch.clients)
             watch.announce()
 
-    async def _ring_on_history(self, watch: Watch, bell: asyncio.Event) -> None:
-        """Long-polls history to learn when to query for new entries. The poll needs no worker and adds no event."""
-        spec, watch.committed = watch.ledger.spec, Committed()
+    async def _await_ending(self, watch: Watch) -> None:
+        """Has a poll of its own, so that the answer never waits out a pause between polls for steps."""
+        spec, closing = watch.ledger.spec, WorkflowHistoryEventFilterType.CLOSE_EVENT
+        events = self._runs.handle(spec.run_id).fetch_history_events(wait_new_event=True, event_filter_type=closing)
         with reaching_temporal():
-            async for event in self._runs.handle(spec.run_id).fetch_history_events(wait_new_event=True):
-                watch.committed.note(event)
-                if event.event_type == EventType.EVENT_TYPE_WORKFLOW_TASK_COMPLETED:
-                    bell.set()
-                elif event.event_type == EventType.EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED:
+            async for event in events:
+                if event.event_type == EventType.EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED:
                     payloads = event.workflow_execution_completed_event_attributes.result.payloads
                     watch.ledger.extend((await self._client.data_converter.decode(payloads, [RunResult]))[0].entries)
                     return
@@ -138,18 +135,27 @@ class Watchers:
         if ended.ending and not watch.ledger.ending:
             watch.ledger.record(ended.ending, ended.ending.at_ms)
 
-    async def _ask_when_rung(self, watch: Watch, bell: asyncio.Event) -> None:
-        while await bell.wait():
-            # Steps come in bursts, and one query serves a burst. A busy server waits for longer ones.
-            await asyncio.sleep(min(0.06 + 0.02 * len(self._watches), 1))
-            bell.clear()
+    async def _follow_steps(self, watch: Watch) -> None:
+        while True:
             try:
-                fresh = await self._runs.entries_after(watch.ledger.spec.run_id, len(watch.ledger.entries))
-                watch.ledger.extend(watch.committed.of(fresh))
+                return await self._ask_as_history_grows(watch)
             except ApiError:
-                bell.set()
                 await asyncio.sleep(_RETRY_S)
-            watch.announce()
+
+    async def _ask_as_history_grows(self, watch: Watch) -> None:
+        """Long-polls history to learn when to query for new entries. The poll needs no worker and adds no event."""
+        run_id, committed = watch.ledger.spec.run_id, Committed()
+        history = self._runs.handle(run_id).fetch_history_events(wait_new_event=True)
+        while history.current_page is None or history.next_page_token:
+            with reaching_temporal():
+                await history.fetch_next_page()
+            for event in (page := history.current_page or ()):
+                committed.note(event)
+            if any(event.event_type == EventType.EVENT_TYPE_WORKFLOW_TASK_COMPLETED for event in page):
+                watch.ledger.extend(committed.of(await self._runs.entries_after(run_id, len(watch.ledger.entries))))
+                watch.announce()
+            # Steps come in bursts, and one poll and one query serve a burst. A busy server waits for longer ones.
+            await asyncio.sleep(min(0.08 + 0.02 * len(self._watches), 1))
 
     async def _follow_prose(self) -> None:
         while self._watches:

@@ -16,6 +16,8 @@ DYNAMIC_CONFIG: Mapping[str, object] = {
     "matching.numTaskqueueReadPartitions": 1,
     "matching.numTaskqueueWritePartitions": 1,
     "history.transferProcessorMaxPollRPS": 1_000,
+    # A worker gets an activity with the reply to the workflow task that scheduled it, which saves a write and a poll.
+    "system.enableActivityEagerExecution": True,
     # Otherwise it puts off deleting a history that has only just closed for a minute, and an erase waits for that.
     "history.transferProcessorEnsureCloseBeforeDelete": False,
     # It notes which tasks are done every 30 s, so a server that lived for less would leave all to be done again.
@@ -23,7 +25,7 @@ DYNAMIC_CONFIG: Mapping[str, object] = {
     "history.timerProcessorUpdateAckInterval": "1s",
     "history.visibilityProcessorUpdateAckInterval": "1s",
     # It would keep 8,096 workflows in memory for an hour, also those that have ended. Any other is read from the file.
-    "history.hostLevelCacheMaxSize": 512,
+    "history.hostLevelCacheMaxSize": 1_024,
 }
 # Collecting garbage less often trades about 80 MiB for a tenth of its CPU time.
 _VARIABLES = {"TEMPORAL_VERSION_CHECK_DISABLED": "1", "GOGC": "300"}

@@ -1,3 +1,4 @@
+import mmap
 import os
 import signal
 import threading
@@ -6,7 +7,7 @@ import time
 import pytest
 
 from cli.local.data_folder import DataFolder
-from cli.local.temporal import temporal_program
+from cli.local.temporal import DYNAMIC_CONFIG, temporal_program
 from evals.rig.model import after, query, report
 from evals.rig.postgres import shared_postgres
 from tests.cli.shell import INVESTIGATE, PATIENCE_S, wait_until
@@ -56,6 +57,24 @@ def test_a_run_outlives_its_server_being_killed(alone, shop):
     ran = asking.finish()
     assert ran.code == 0 and "attaching again" in ran.err
     assert ran.err.count("Read the schema") == 1
+
+
+def test_a_checkup_imports_no_model_library_and_the_server_that_it_starts_still_answers_a_question(alone, shop):
+    assert alone("checkup", shop, PYTHONPROFILEIMPORTTIME="1").code == 0
+    imported = {line.rpartition("|")[2].strip() for line in DataFolder(alone.data).log.read_text().splitlines()}
+    assert "worker" in imported and not imported & {"litellm", "pandas.core", "numpy.linalg"}
+
+    with DataFolder(alone.data).using():
+        assert alone("checkup", shop).code == 0
+        server = DataFolder(alone.data).announced()
+        assert alone("ask", shop, alone.question(COUNT, report()), *INVESTIGATE).code == 0
+        assert DataFolder(alone.data).announced() == server
+    wait_until(lambda: alone.processes() == [])
+
+
+def test_temporal_has_every_setting_that_it_is_given():
+    with temporal_program().open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as program:
+        assert [key for key in DYNAMIC_CONFIG if program.find(key.encode()) < 0] == []
 
 
 def test_a_standing_server_with_another_model_is_refused(beside):

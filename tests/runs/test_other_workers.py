@@ -10,7 +10,7 @@ import pytest
 from temporalio import activity, workflow
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from activities.interceptor import GuardedActivities
+from activities.interceptor import GuardedActivities, heartbeat_s
 from agent.records import events as e
 from agent.records.ledger import Ledger
 from agent.records.spec import RunSpec, owner_key
@@ -23,7 +23,7 @@ from tests.released.test_replay import replay
 from tests.runs.test_history import temporal_of
 from tests.support.templates import ASKING
 from worker import WORKFLOW_RUNNER
-from workflows.effects import TASK_TIMEOUT
+from workflows.effects import HEARTBEAT_TIMEOUT, TASK_TIMEOUT
 from workflows.run import RunWorkflow
 
 
@@ -218,3 +218,8 @@ async def test_a_stream_goes_on_past_what_a_newer_worker_recorded(own):
     assert (exported.status_code, "There are" in exported.text) == (200, True)
     assert run.request("GET", "/artifacts/r1").status_code == 404
     assert "rain" not in json.dumps(lines)
+
+
+def test_a_busy_worker_heartbeats_less_for_turns_but_never_for_reads_and_well_within_the_timeout():
+    alone, busiest = heartbeat_s("take_turn", 1), heartbeat_s("take_turn", 1_000)
+    assert alone == heartbeat_s("reach_database", 1_000) < busiest < HEARTBEAT_TIMEOUT.total_seconds() / 2
