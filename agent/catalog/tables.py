@@ -59,6 +59,8 @@ class Table:
     """A view's SELECT, for lineage. Never shown to a model."""
     row_security: bool = field(default=False, repr=False)
     """Whether a policy decides which of its rows this login sees."""
+    stored_as: str = field(default="", repr=False)
+    """The engine's own word for how its rows are kept, where the engine's review rules need it."""
 
 
 @dataclass(frozen=True)

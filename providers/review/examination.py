@@ -20,7 +20,8 @@ def examine(case: Case) -> Outcome:
     findings: dict[tuple[str, str], Finding] = {}
     for root in statement.roots:
         for block, view in _blocks(statement, root):
-            for check in VIEW_CHECKS if view else CHECKS:
+            shared = (check for check in (VIEW_CHECKS if view else CHECKS) if check not in statement.rules.without)
+            for check in (*statement.rules.checks, *shared):
                 try:
                     for finding in check(block):
                         detail = f"In the view {view}: {finding.detail}" if view else finding.detail

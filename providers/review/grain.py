@@ -60,6 +60,8 @@ def fixed(block: Block, known: Iterable[exp.Expr], aliases: Iterable[str] = ()) 
         for alias, source in block.sources.items():
             if any(all(source.column(name) in values for name in key) for key in all_keys[alias]):
                 found.add(alias)
+            if alias in found and isinstance(source.node, exp.Unnest):  # an item belongs to one row
+                found |= block.aliases(source.node) & block.sources.keys()
         if size == len(values) + len(found):
             return found
 

@@ -1,5 +1,7 @@
 """Parses a statement into a tree in which every column names its source, and each CTE stands where it is used."""
 
+import pkgutil
+
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.qualify import qualify
@@ -10,6 +12,7 @@ from agent.catalog.tables import Column, Table
 from agent.sql.scanner import Malformed, scan
 from providers.review.case import Case
 from providers.review.measuring import Meter
+from providers.review.rules import Rules
 from providers.sql.parsing import is_query, statements_in
 
 _NAMING = (exp.Column, exp.Table, exp.TableAlias, exp.Alias, exp.Join)
@@ -30,11 +33,14 @@ class Unreadable(Exception):
 class Statement:
     def __init__(self, case: Case) -> None:
         self.case, self.language, self.habits = case, case.language, case.language.habits
+        self.rules: Rules = pkgutil.resolve_name(self.habits.own_rules) if self.habits.own_rules else Rules()
         self.tables = {table.spelling: table for table in case.tables}
         self.meter = Meter(case)
         self.gaps: list[str] = []
         self.read: dict[str, Table] = {}
         """The tables and views that the statement itself names."""
+        self.unread_views: set[str] = set()
+        """The spellings of the views whose definition holds a form that was not understood."""
         self._views: dict[str, exp.Query | None] = {}
         self._beneath: dict[str, list[Table]] = {}
         self.tree = self._resolved(case.sql, self.gaps, self.read)
@@ -45,7 +51,7 @@ class Statement:
             self.roots = [self.tree]
 
     def sql(self, node: exp.Expr) -> str:
-        return node.sql(self.language.parser, comments=False)
+        return self.rules.restore(node.copy()).sql(self.language.parser, comments=False, copy=False)
 
     def table_of(self, node: exp.Expr) -> Table | None:
         return self.tables.get(node.meta.get("table", ""))
@@ -70,6 +76,7 @@ class Statement:
         try:
             query = self._resolved(table.definition, gaps, beneath)
         except Unreadable:
+            self.unread_views.add(table.spelling)
             return None
         self._beneath[table.spelling] = list(beneath.values())
         is_secured = table.row_security or any(one.row_security for one in beneath.values())
@@ -86,8 +93,15 @@ class Statement:
                 raise Unreadable(f"A statement with a {name} cannot be reviewed.")
         try:
             _flatten_joins(tree)
+            self.rules.standardise(tree)
             schema = self._name_tables(tree, gaps, read)
-            tree = qualify(tree, dialect=self.language.parser, schema=schema, validate_qualify_columns=False)
+            tree = qualify(
+                tree,
+                dialect=self.language.parser,
+                schema=schema,
+                validate_qualify_columns=False,
+                expand_alias_refs=not self.rules.expands_aliases,
+            )
             tree = _inline_ctes(tree)
         except (SqlglotError, RecursionError):
             raise Unreadable("The statement's names could not be matched with the catalog.") from None

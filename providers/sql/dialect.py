@@ -35,6 +35,11 @@ class Habits:
     """A bare name is read in lower case, and names must then match exactly."""
     indexes_share_names: bool = False
     """An index's name must differ from all those in its schema, and not only from those on its table."""
+    plain_functions: str = ""
+    """A pattern for functions that give one exact value for each row. Any other that the parser does not know, in a
+    place where it could fold rows or make them, leaves its statement unreviewed."""
+    own_rules: str = ""
+    """The engine's own review `Rules`, as `module:name`."""
 
 
 @dataclass(frozen=True)

@@ -35,11 +35,11 @@ class Current(Clickhouse):
         self._numbers = itertools.count()
         self.start(sys.executable, "-P", chdb_server.__file__, self.folder, self.port)
 
-    def load(self, script):
-        """Columns are nullable unless they say otherwise, as in other engines."""
+    def load(self, script, is_nullable=True):
+        """Columns are usually nullable unless they say otherwise, as in other engines."""
         database = f"db{next(self._numbers)}"
         self.run(f"CREATE DATABASE {database}")
-        self.run(script, database, data_type_default_nullable=1)
+        self.run(script, database, data_type_default_nullable=int(is_nullable))
         return self.url(f"reader_{database}", database)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from agent.catalog.tables import MAX_NAMES, CatalogWarning, Column, Index, Table
 from providers.core.catalogs import NO_TABLES, Details, Listings, Record, Source
 from providers.core.errors import Refused
-from providers.engines.clickhouse.dialect import DIALECT, literal, spelled
+from providers.engines.clickhouse.dialect import DIALECT, MERGING, UNSEEN, literal, spelled
 from providers.engines.clickhouse.masking import MASKING
 from providers.engines.clickhouse.values import bare_type
 from providers.sql.tokens import neighbours, tokenize
@@ -20,6 +20,16 @@ _INDIRECT = f"""SELECT database AS schema, name AS table, 0 AS position FROM sys
 WHERE {OWN_TABLES} AND (({_IS_FUNCTION}) OR name IN (SELECT holder FROM ({MASKING.heirs_query}) WHERE member IN (
     SELECT name FROM system.tables WHERE database = currentDatabase() AND (({_IS_FUNCTION})
     OR engine IN ('View', 'MaterializedView', 'Dictionary', 'Distributed', 'Buffer', 'Alias', 'Merge')))))"""
+# The engines of the tables whose rows another shows. A materialized view names its target after TO.
+_BEHIND = rf"""WITH own AS (SELECT * FROM system.tables WHERE database = currentDatabase())
+SELECT b.database AS schema, a.holder AS table, 0 AS position, b.engine AS engine FROM (
+    SELECT holder, member FROM ({MASKING.heirs_query}) WHERE holder IN (
+        SELECT name FROM own WHERE match(engine_full, concat('\\W', regexpQuoteMeta(currentDatabase()), '\\W')))
+    UNION ALL SELECT name, extract(create_table_query, concat(
+        '^CREATE MATERIALIZED VIEW \\S+ TO ', regexpQuoteMeta(currentDatabase()), '\\.(\\w+) '))
+    FROM own WHERE engine = 'MaterializedView') a
+JOIN own b ON a.member = b.name"""
+_SHOWS_OTHERS = ("Distributed", "Buffer", "Alias", "Merge", "MaterializedView", "View")
 _INDEX = re.compile(r"\bINDEX (\w+|`[^`]+`) (.+?) TYPE (\w+)")
 
 
@@ -38,6 +48,7 @@ class ClickhouseListings(Listings):
             "columns": "SELECT database AS schema, table, position, name, type, comment FROM system.columns "
             f"WHERE database = currentDatabase() AND default_kind != 'EPHEMERAL'{some}",
             "indirect": _INDIRECT,
+            "behind": _BEHIND,
         }
 
     def digest(self, source: Source, statements: Sequence[str]) -> object:
@@ -51,8 +62,9 @@ class ClickhouseListings(Listings):
             indexes.append(Index("partition key", partition, method="partition"))
         for name, terms, method in _INDEX.findall(re.sub(r"'(?:[^'\\]|\\.)*'", "''", record["create_table_query"])):
             indexes.append(Index(name.strip("`"), _terms(terms), method=method))
-        is_merged = re.search("Replacing|Collapsing|Summing|Aggregating|Coalescing", engine)
-        merging = f"{engine}: rows with one sorting key repeat until they are merged; read it with FINAL."
+        stored_as = _stored_as(record, details)
+        is_merged = MERGING.search(stored_as)
+        merging = f"{stored_as}: rows with one sorting key repeat until they are merged; read it with FINAL."
         columns = tuple(map(_column, details["columns"]))
         return Table(
             record["table"],
@@ -63,10 +75,22 @@ class ClickhouseListings(Listings):
             indexes=tuple(indexes),
             comment=f"{merging if is_merged else ''} {record['comment']}".strip(),
             definition=_in_order(record["as_select"], columns) if engine == "View" else "",
+            stored_as=stored_as,
         )
 
     def warnings(self, source: Source, is_empty: bool) -> tuple[CatalogWarning, ...]:
         return (NO_TABLES,) if is_empty else ()
+
+
+def _stored_as(record: Record, details: Details) -> str:
+    """The engine that holds the rows."""
+    engine: str = record["engine"]
+    if engine == "View" or (engine not in _SHOWS_OTHERS and not details["indirect"]):
+        return engine
+    own = re.search(r"\) ENGINE = (\w+)", record["create_table_query"]) if engine == "MaterializedView" else None
+    engines: set[str] = {own[1]} if own else {one["engine"] for one in details["behind"]}
+    is_mixed = len(engines) > 1 and any(map(MERGING.search, engines))
+    return UNSEEN if not engines or is_mixed or engines & set(_SHOWS_OTHERS) else min(engines)
 
 
 def _column(record: Record) -> Column:

@@ -13,6 +13,10 @@ _KEYWORDS = """
     VALUES WHEN WHERE WINDOW WITH
 """
 KEYWORDS = frozenset(_KEYWORDS.split())
+MERGING = re.compile("Replacing|Collapsing|Summing|Aggregating|Coalescing")
+"""In the names of the table engines whose rows change when they are merged."""
+UNSEEN = "unseen"
+"""How a table is stored when it shows the rows of others, and the catalog cannot tell how those are."""
 
 
 def quoted(name: str) -> str:
@@ -64,5 +68,11 @@ DIALECT = Dialect(
         quoted_strings=False,
         views_read_as_owner=False,
         whole_means=False,
+        plain_functions=r"(?-i:(to|from|parse|format|date|add|subtract|is|has|array|map|tuple|JSON|simpleJSON|replace"
+        r"|extract|split|trim|position|multi|round|floor|int|bit|cut|empty|not|starts|ends|substring|accurate|assume"
+        r"|URL|IPv[46]|UUID|city|sip|farm|xx|base64|geo|great|index|count(?=Sub|Match|Equal))[A-Z0-9]\w*)"
+        r"|\w+UTF8|age|today|yesterday|now(64)?|monthName|tuple|map|range|empty|match|hex|unhex|bar|negate|plus|minus"
+        r"|multiply|divide|modulo|domain\w*|path\w*|protocol|topLevelDomain|(left|right)Pad|concatWithSeparator",
+        own_rules="providers.engines.clickhouse.review:RULES",
     ),
 )

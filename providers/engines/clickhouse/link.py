@@ -44,6 +44,7 @@ _REQUIRED = {
     r"limit|offset|page|extremes|use_query_cache|skip_unavailable_shards|output_format_tsv_crlf_end_of_line": "0",
     r"select|filter|order|sort|format|output_format|compression|additional_result_filter": "",
     r"dialect": "clickhouse",
+    r"join_default_strictness": "ALL",
     r"count_distinct_implementation": "uniqExact",
     r"format_tsv_null_representation": "\\N",
     r"bool_true_representation": "true",

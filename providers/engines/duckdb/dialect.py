@@ -39,5 +39,9 @@ DIALECT = Dialect(
         views_read_as_owner=False,
         whole_means=False,
         indexes_share_names=True,
+        plain_functions=r"age|ago|now|date_?(part|sub)|century|decade|era|isoyear|julian|yearweek|\w+second|days_in_month|timezone\w*"
+        r"|(to|from|make|epoch|try|list|map|struct|union|enum|url|parse|strip)_(?!agg)\w+|(json|array)_(?!group|agg)\w+|json"
+        r"|regexp_split_to_array|element_at|strlen|printf|format_bytes|prefix|suffix|bar|hash|even|gcd|lcm|f(div|mod)|row"
+        r"|round_even|isfinite|jaccard|jaro_similarity|hamming|damerau_levenshtein|octet_length",
     ),
 )

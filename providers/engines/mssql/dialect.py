@@ -58,5 +58,7 @@ DIALECT = Dialect(
         quoted_strings=False,
         views_read_as_owner=False,
         whole_means=True,
+        plain_functions=r"is(date|numeric|json)|\w+fromparts|(switch|todatetime)offset|date_bucket|getutcdate|sys\w*datetime\w*|str|choose"
+        r"|patindex|datalength|quotename|parsename|nchar|difference|string_escape|hashbytes|json_(value|query|modify)",
     ),
 )

@@ -66,5 +66,8 @@ DIALECT = Dialect(
         quoted_strings=False,
         views_read_as_owner=False,
         whole_means=False,
+        plain_functions=r"(from|to|sec_to|time|date|period|str_to|unix|utc|inet6?|bin_to|is)_\w+|(add|sub|make)(date|time)|time(diff)?"
+        r"|(year)?week(day)?|(day|month)name|microsecond|now|mid|field|find_in_set|strcmp|conv|bin|oct|crc32|ord|mod"
+        r"|octet_length|json_(?!\w*agg|table)\w+",
     ),
 )

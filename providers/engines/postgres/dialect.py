@@ -61,5 +61,9 @@ DIALECT = Dialect(
         whole_means=False,
         lowers_names=True,
         indexes_share_names=True,
+        plain_functions=r"age|isfinite|timezone|(make|to|justify|quote|num|inet|word|strict_word|plainto|websearch_to)_\w+|\w+_timestamp"
+        r"|jsonb?_(build_\w+|typeof|array_length|pretty|strip_nulls|path_query_(first|array))|(row|array)_to_json|row|div"
+        r"|array_(?!agg)\w+|cardinality|regexp_(match|split_to_array)|(octet|bit)_length|pg_size_pretty|pg_\w+_size|pg_typeof"
+        r"|(date|ts|tstz|num|int[48])range|similarity|unaccent|ts_rank(_cd)?|host|network|scale|trim_scale|gcd|lcm",
     ),
 )

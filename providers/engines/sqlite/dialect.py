@@ -45,5 +45,7 @@ DIALECT = Dialect(
         views_read_as_owner=False,
         whole_means=False,
         indexes_share_names=True,
+        plain_functions=r"datetime|time|timediff|julianday|unixepoch|printf|quote|(un)?likely|highlight|snippet|bm25|octet_length"
+        r"|jsonb?(?!_group|_each|_tree)\w*",
     ),
 )

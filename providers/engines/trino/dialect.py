@@ -70,5 +70,7 @@ DIALECT = Dialect(
         quoted_strings=False,
         views_read_as_owner=False,
         whole_means=False,
+        plain_functions=r"(to|from|format|parse|date|url|is|last_day|human_readable|regexp|timezone|with|at)_\w+|\w+_of_\w+|millisecond"
+        r"|(array|map|json)_(?!agg|union)\w+|(any|all|none)_match|transform_\w+|zip(_with)?|slice|concat_ws|typeof|bar",
     ),
 )

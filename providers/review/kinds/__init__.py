@@ -1,15 +1,12 @@
 """Every check. One takes a block, asks its meter for measures, and yields what they show."""
 
-from collections.abc import Callable, Iterator
-
-from providers.review.block import Block
-from providers.review.case import Finding
-from providers.review.kinds import dates, filters, groups, joins, limits, literals, nulls, numbers, repeats
-
-Check = Callable[[Block], Iterator[Finding]]
+from providers.review.kinds import dates, filters, groups, joins, limits, literals, nulls, numbers, repeats, unknown
+from providers.review.rules import Check
 
 # Probes are sent in this order, so those that can show an error come before the budget runs out.
 CHECKS: tuple[Check, ...] = (
+    unknown.unknown_forms,
+    unknown.estimates,
     repeats.fan_out,
     repeats.summed_sums,
     repeats.distinct_sum,
@@ -30,6 +27,7 @@ CHECKS: tuple[Check, ...] = (
     repeats.crossed_counts,
     joins.unmatched_rows,
     joins.missing_zeroes,
+    joins.empty_arrays,
     joins.undone_left_join,
     nulls.unequal_nulls,
     nulls.null_terms,
@@ -38,6 +36,7 @@ CHECKS: tuple[Check, ...] = (
     limits.numbered_ties,
     limits.nulls_first,
     repeats.repeated_listing,
+    groups.any_values,
     groups.merged_groups,
     groups.mean_of_means,
     groups.mean_of_rates,
@@ -48,5 +47,5 @@ CHECKS: tuple[Check, ...] = (
     filters.merged_by_union,
     filters.hidden_rows,
 )
-VIEW_CHECKS: tuple[Check, ...] = (repeats.fan_out, filters.view_filter)
+VIEW_CHECKS: tuple[Check, ...] = (unknown.unknown_forms, unknown.estimates, repeats.fan_out, filters.view_filter)
 """For the blocks of a view's definition, which the statement's author did not write."""

@@ -43,6 +43,20 @@ def arbitrary_values(block: Block) -> Iterator[Finding]:
             yield error("arbitrary-value", detail, found, is_certain=not is_label and not block.is_correlated)
 
 
+def any_values(block: Block) -> Iterator[Finding]:
+    for call in block.aggregates:
+        if not isinstance(call, exp.AnyValue) or window_of(call) or call.find(exp.Order) or block.is_correlated:
+            continue
+        if block.aliases(call) <= grain.fixed(block, block.groups):
+            continue
+        only = f" FILTER ({block.sql(call.parent.expression).strip()})" if isinstance(call.parent, exp.Filter) else ""
+        rows = block.results(is_cut=True, different=f"count(DISTINCT {block.sql(call.this)}){only}")
+        found = block.meter.measure(rows, mixed_groups=block.meter.count("different > 1"))
+        if found and (count := found["mixed_groups"]):
+            detail = f"In {counted(count, 'group')}, {shown(block, call)} has several values, and the engine picks one."
+            yield caveat("arbitrary-value", detail, found)
+
+
 def _ungrouped(block: Block, node: exp.Expr, groups: list[exp.Expr]) -> Iterator[exp.Expr]:
     node = node.unnest()
     if node in groups or isinstance(node, exp.Query | exp.Filter) or (is_aggregate(node) and not window_of(node)):

@@ -62,6 +62,25 @@ def missing_zeroes(block: Block) -> Iterator[Finding]:
             yield caveat("rows-dropped", detail, found)
 
 
+def empty_arrays(block: Block) -> Iterator[Finding]:
+    """A join to an array's items loses the rows whose array has none, and their part of a total."""
+    for items in block.sources.values():
+        arrays = items.node.expressions if isinstance(items.node, exp.Unnest) and not items.is_optional else []
+        owner = block.source(arrays[0]) if len(arrays) == 1 else None
+        if owner is None or any(items.alias in block.aliases(one) for one in block.conditions):
+            continue
+        if not any(block.aliases(call) == {owner.alias} for call in block.aggregates):
+            continue
+        is_empty = f"coalesce({block.sql(exp.ArraySize(this=arrays[0].copy()))}, 0) = 0"
+        found = block.meter.measure(block.rows_of(owner), empty_arrays=block.meter.count(is_empty))
+        if found and (count := found["empty_arrays"]):
+            detail = (
+                f"{counted(count, owner)} {agree(count, 'has', 'have')} nothing in {arrays[0].name} and "
+                f"{agree(count, 'is', 'are')} left out."
+            )
+            yield caveat("rows-dropped", detail, found)
+
+
 def _absent(block: Block, ours: list[exp.Column], own: str, theirs: list[exp.Column], other: str) -> str:
     """The rows of `own` whose columns are not among those of `other`."""
     near, far = (", ".join(f"{block.sql(one)} AS k{n}" for n, one in enumerate(side)) for side in (ours, theirs))

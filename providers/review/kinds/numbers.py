@@ -43,23 +43,23 @@ def integer_division(block: Block) -> Iterator[Finding]:
             block.statement.gaps.append("A division that reads the query around it was not examined.")
             continue
         top, bottom = f"({block.sql(node.this)})", f"nullif({block.sql(node.expression)}, 0)"
-        if found := _fractions(block, node, f"{top} / {bottom}", f"{top} * 1.0 / {bottom}"):
+        if found := fractions(block, node, f"{top} / {bottom}", f"{top} * 1.0 / {bottom}"):
             count, is_ratio = found["cut_values"], bool(node.expression.find(exp.Column, exp.Count))
             detail = (
                 f"{shown(block, node)} divides whole numbers, so the fraction is dropped from "
                 f"{counted(count, 'value')}. Multiply by 1.0 before dividing."
             )
-            is_certain = _wants_fraction(node) or (is_ratio and found["cut_to_zero"] == count)
+            is_certain = wants_fraction(node) or (is_ratio and found["cut_to_zero"] == count)
             yield error("integer-division", detail, found, is_certain=is_certain)
     for call in block.aggregates if block.habits.whole_means else ():
         if isinstance(call, exp.Avg) and not window_of(call) and _is_whole(block, call.this):
-            found = _fractions(block, call, block.sql(call), f"avg(({block.sql(call.this)}) * 1.0)")
+            found = fractions(block, call, block.sql(call), f"avg(({block.sql(call.this)}) * 1.0)")
             if found:
                 detail = f"{shown(block, call)} is cut to a whole number. Multiply its argument by 1.0."
-                yield error("integer-division", detail, found, is_certain=_wants_fraction(call))
+                yield error("integer-division", detail, found, is_certain=wants_fraction(call))
 
 
-def _fractions(block: Block, node: exp.Expr, cut: str, exact: str) -> Measured | None:
+def fractions(block: Block, node: exp.Expr, cut: str, exact: str) -> Measured | None:
     """The measures, if any value lost a fraction."""
     is_folded = any(is_aggregate(call) and is_inside(node.parent, call) for call in block.find(exp.Func))
     is_joining = any(is_inside(node, join) for join in block.joins)
@@ -116,7 +116,7 @@ def _is_meant(block: Block, node: exp.Div) -> bool:
     return has_remainder or any(node in group.walk() for group in block.groups)
 
 
-def _wants_fraction(node: exp.Expr) -> bool:
+def wants_fraction(node: exp.Expr) -> bool:
     """Whether what is done with the quotient shows that it was expected to have a fraction."""
     outer = _around(node)
     if isinstance(outer, exp.Round):
@@ -125,7 +125,7 @@ def _wants_fraction(node: exp.Expr) -> bool:
         return any(part.is_number and float(part.name or 0) == 100 for part in outer.iter_expressions())
     if isinstance(outer, exp.Cast):
         return outer.to.this in exp.DataType.REAL_TYPES
-    return isinstance(outer, exp.Sum) and _wants_fraction(outer)
+    return isinstance(outer, exp.Sum) and wants_fraction(outer)
 
 
 def _around(node: exp.Expr) -> exp.Expr | None:

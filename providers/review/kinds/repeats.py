@@ -15,6 +15,10 @@ from providers.review.wording import agree, counted, noun, shown, words
 _SUMS = (exp.Sum, exp.Anonymous)
 _MEANS = (exp.Avg, exp.Median, exp.Stddev, exp.StddevPop, exp.StddevSamp, exp.Variance, exp.VariancePop)
 _QUANTILES = (exp.PercentileCont, exp.PercentileDisc, exp.Quantile)
+_INDIFFERENT = (
+    *(exp.Min, exp.Max, exp.ArgMin, exp.ArgMax, exp.AnyValue, exp.First, exp.Last, exp.Grouping),
+    *(exp.LogicalAnd, exp.LogicalOr, exp.BitwiseAndAgg, exp.BitwiseOrAgg, exp.ApproxDistinct),
+)
 _FILLERS = frozenset({"n", "no", "nb", "num", "number", "of", "count", "cnt", "total", "col", "c"})
 # Adding up the price of each line's product is sound, although the join repeats the product.
 _PER_USE = re.compile(
@@ -37,6 +41,21 @@ def fan_out(block: Block) -> Iterator[Finding]:
                 yield from _count(variant, call, columns if isinstance(argument, exp.Column) else [])
             elif isinstance(call, _SUMS + _MEANS + _QUANTILES) and argument and columns:
                 yield from _sum(variant, call, argument)
+            elif columns and not isinstance(call, _INDIFFERENT) and not window_of(call):
+                yield from _other(variant, call)
+
+
+def _other(block: Block, call: exp.Expr) -> Iterator[Finding]:
+    """An aggregate with no check of its own, such as a list or a correlation, is taken to heed repeats."""
+    columns = [column for column in grain.value_columns(call) if block.source(column)]
+    if call.find(exp.Distinct) or not (columns and (found := _repeats(block, call, columns))):
+        return
+    if found["joined_rows"] > found["own_rows"]:
+        owners = grain.owners(block, columns)
+        detail = (
+            f"{_repeated(found, owners[0] if len(owners) == 1 else 'row')}, and {shown(block, call)} takes each repeat."
+        )
+        yield caveat("fan-out", detail, found)
 
 
 def _sum(block: Block, call: exp.Expr, argument: exp.Expr) -> Iterator[Finding]:

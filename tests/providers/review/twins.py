@@ -257,6 +257,7 @@ TWINS = [
         "holds 3 nulls",
         "SELECT name FROM customers WHERE id NOT IN (SELECT customer_id FROM orders)",
         "SELECT name FROM customers WHERE id NOT IN (SELECT customer_id FROM orders WHERE id < 20)",
+        "sqlite duckdb postgres mariadb mssql trino",  # ClickHouse passes over the nulls
     ),
     Twin(
         "error null-trap",
