@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from providers.masking.names import Name, fold, name_of
 from providers.masking.refusals import revealed, sorted_by, unclear
-from providers.masking.relations import Database, Relation, Scope, Stored, Value, either, look_up
+from providers.masking.relations import ROW_IDS, Database, Relation, Scope, Stored, Value, either, first_mask, look_up
 from providers.masking.traits import SqlTraits
 
 EVERY_COLUMN = "*"
@@ -72,12 +72,16 @@ class Expressions(ABC):
         if self.traits.dot_can_call_function and found.lacking:
             self.calls.add(names[-1].key)
             values += [Value(source.relation.mask) for source in found.lacking]
+        holders: list[Value] = []
         if not found.is_column:  # any part may be a column or a whole row, and what follows it a field
-            values += [look_up(scope, name).value.altered() for name in names]
+            holders += [look_up(scope, name).value for name in names]
         if self.traits.fields_can_shadow_columns:
             structs = [look_up(scope, names[0]), *(look_up(scope, b, Name(a.key)) for a, b in pairwise(names[:-1]))]
-            values += [struct.value.altered() for struct in structs if struct.is_column]
-        return either(values)
+            holders += [struct.value for struct in structs if struct.is_column]
+        # A field is a function of its column, so counting `email.size` tells more than counting `email` does.
+        if (mask := first_mask(holders)) and not found.value.mask and names[-1].key not in ROW_IDS:
+            raise revealed(mask)
+        return either([*values, *(holder.altered() for holder in holders)])
 
     def _check_unknown(self, written: str, scope: Scope, table: Name | None) -> None:
         for source in (source for level in scope.levels() for source in level.sources):

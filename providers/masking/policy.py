@@ -9,6 +9,7 @@ from agent.catalog.tables import Table
 from agent.sql.scanner import Lexicon, scan
 from providers.core.errors import Unreachable
 from providers.masking.names import fold, mentions
+from providers.masking.traits import NO_NAME
 
 MASKED_COMMENT = "masked: count or join only"
 _NEAR_CANDIDATES = 20_000
@@ -109,8 +110,11 @@ class Facts:
 class Copies:
     """Follows a policy to what holds the same values: generated columns, foreign keys, heirs and search indexes."""
 
-    def __init__(self, tables: Sequence[Table], facts: Facts, lexicon: Lexicon) -> None:
+    def __init__(self, tables: Sequence[Table], facts: Facts, lexicon: Lexicon, revealing: str = NO_NAME) -> None:
+        """`revealing` is a pattern for the functions that reach other tables."""
         self._tables, self._lexicon = tables, lexicon
+        self._reaches_out = re.compile(rf"\b(?:{revealing})\(")
+        self._untraced: set[ColumnId] = set()
         self._links: list[tuple[ColumnId, ColumnId]] = []
         self._heirs: list[tuple[Table, Table]] = []
         self._indexes: list[tuple[Table, str]] = []
@@ -136,6 +140,9 @@ class Copies:
             return
         by_key = {fold(each.name): each.name for each in table.columns}
         for key, formula in [(fold(column), text)] if column else _generated(text, self._lexicon):
+            if key in by_key and any(self._reaches_out.fullmatch(call) for call in re.findall(r"\w+\(", fold(formula))):
+                self._untraced.add((table.spelling, by_key[key]))
+                self.computed.add((table.spelling, by_key[key]))
             for source, name in by_key.items():
                 # A login that may not see the expression gets none, so it could be made of anything.
                 if key in by_key and source != key and (not formula or mentions(formula, [source])):
@@ -143,7 +150,7 @@ class Copies:
                     self.computed.add((table.spelling, by_key[key]))
 
     def masked(self, named: set[ColumnId]) -> set[ColumnId]:
-        masked = set(named)
+        masked = named | self._untraced
         while more := {copy for source, copy in self._links if source in masked} - masked:
             masked |= more
         return masked

@@ -13,7 +13,7 @@ from providers.masking.names import Name, fold, mentions, name_of
 from providers.masking.policy import Copies, Facts, Policy, columns_matching, tables_matching
 from providers.masking.refusals import MASKED, MissingTable
 from providers.masking.relations import Clearance, Database, Field, Known, Relation, Stored, Value
-from providers.masking.traits import Language, Traits
+from providers.masking.traits import NO_NAME, Language, Traits
 
 _TEXT = re.compile(r"char|text|string|clob|enum|uuid|uniqueidentifier|^$", re.IGNORECASE)
 
@@ -47,7 +47,8 @@ class _Surveyor(Mapping[str, Sequence[Known]]):
         self._tables, self._policy = tables, policy
         self._language, self._sql = language, language.traits if language else None
         self._database = Database(facts.database, policy.hides_tables, self)
-        self._copies = Copies(tables, facts, language.lexicon if language else Lexicon(rules=()))
+        revealing = self._sql.revealing_functions if self._sql else NO_NAME
+        self._copies = Copies(tables, facts, language.lexicon if language else Lexicon(rules=()), revealing)
         self._masked = self._copies.masked(columns_matching(policy.mask, tables, traits.columns_are_paths))
         self._denied = self._copies.denied(tables_matching("deny_tables", policy.deny_tables, tables), self._masked)
         allowed = policy.allow_tables

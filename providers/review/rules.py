@@ -19,7 +19,7 @@ class Rules:
     """With none, each form that is the engine's own leaves the statement unreviewed."""
 
     standardise: Callable[[exp.Query], None] = lambda tree: None
-    """Turns the engine's own forms into standard ones, before names are resolved, and notes in `meta` what they were."""
+    """Turns the engine's own forms into standard ones, before names are resolved. `meta` keeps what they were."""
     restore: Callable[[exp.Expr], exp.Expr] = lambda node: node
     """Turns them back, in a copy of any part of the tree, so that a probe means what the statement does."""
     expands_aliases: bool = False

@@ -56,3 +56,19 @@ def test_advice_repeats_no_name_that_could_be_an_instruction():
     assert "city" in advice
     assert "ignore" not in advice
     assert "drop" not in advice
+
+
+@pytest.mark.parametrize("scheme", ["duckdb", "clickhouse", "trino"])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(DISTINCT email.size) FROM person",
+        "SELECT count(p.email.size) FROM person p",
+        "SELECT id FROM person WHERE email.size IS NULL",
+        "SELECT count(*) FROM (SELECT DISTINCT email.size FROM person) s",
+    ],
+)
+def test_a_field_of_a_masked_column_cannot_be_counted_or_tested(scheme, sql):
+    language = language_of(next(spec for spec in SPECS if scheme in spec.schemes))
+    assert refusal(sql.replace(".size", ""), language) is None
+    assert refusal(sql, language) is not None

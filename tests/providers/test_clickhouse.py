@@ -9,6 +9,8 @@ from providers.core.urls import parse_server
 from providers.engines.clickhouse.checkup import SOURCES
 from providers.engines.clickhouse.driver import powers
 from providers.engines.clickhouse.link import Link
+from providers.masking import Policy, restricted
+from providers.registry import spec_of
 from tests.providers.harnesses.clickhouse import ClickhouseHarness
 from tests.support.clickhouse import current
 
@@ -49,6 +51,65 @@ CREATE VIEW plain AS SELECT doubled(2) AS n SETTINGS max_threads = 1""")
             await provider.read(sql, LIMITS)
     assert (await provider.read("SELECT doubled(n) FROM plain", LIMITS)).rows == ((8,),)
     assert (await connect(url, allow_functions=("sleep",)).read("SELECT * FROM above", LIMITS)).rows == ((0,),)
+
+
+async def test_harm_is_found_in_computed_columns_and_behind_merge_tables(connect):
+    provider = connect(
+        HARNESS.load("""CREATE TABLE dozy (id Int32, nap UInt8 ALIAS sleep(0));
+CREATE TABLE stored (id Int32, nap UInt8 MATERIALIZED sleepEachRow(0));
+CREATE TABLE plain (id Int32, next Int64 ALIAS id + 1);
+CREATE VIEW napping AS SELECT sleep(0) AS id;
+CREATE TABLE over_view (id Int32) ENGINE = Merge(currentDatabase(), '^nap\\\\w+$');
+CREATE TABLE over_that (id Int32) ENGINE = Merge(REGEXP('^db'), '^over_view$');
+CREATE TABLE over_plain (id Int32) ENGINE = Merge(currentDatabase(), '^(plain|over_plain)$')""")
+    )
+    for table in ("dozy", "stored", "over_view", "over_that"):
+        with pytest.raises(Refused, match="could do more than read"):
+            await provider.read(f"SELECT * FROM {table}", LIMITS)
+    assert (await provider.read("SELECT count() FROM over_plain", LIMITS)).rows == ((0,),)
+
+
+async def test_a_database_of_files_is_not_read(connect, tmp_path):
+    (tmp_path / "rows.csv").write_text("1\n")
+    current().run(f"CREATE DATABASE folder ENGINE = Filesystem('{tmp_path}')")
+    provider = connect(HARNESS.privileged_url(HARNESS.shop()), allow_privileged=True)
+    with pytest.raises(Refused, match="A path"):
+        await provider.read('SELECT * FROM folder."rows.csv"', LIMITS)
+    assert (await provider.read("SELECT 1 AS id, folder FROM (SELECT 2 AS folder)", LIMITS)).rows == ((1, 2),)
+    current().run("DROP DATABASE folder")
+
+
+async def test_a_mask_covers_fields_computed_columns_and_merge_tables(connect, children):
+    url = HARNESS.load("""CREATE TABLE person (id Int32 NOT NULL, email String, j JSON, t Tuple(a String) NOT NULL,
+    loud String ALIAS upper(email), kept String MATERIALIZED loud, part String ALIAS t.a, next Int64 ALIAS id + 1);
+INSERT INTO person VALUES (1, 'canary', '{"x": "canary"}', ('canary'));
+CREATE TABLE lookup (id Int32 NOT NULL, email String) ENGINE = Join(ANY, LEFT, id);
+INSERT INTO lookup VALUES (1, 'canary');
+CREATE TABLE visit (id Int32 NOT NULL, who String ALIAS joinGet(currentDatabase() || '.lookup', 'email', id));
+INSERT INTO visit VALUES (1);
+CREATE VIEW renamed AS SELECT email AS e FROM person;
+CREATE TABLE over_table (id Int32, kept String, again String ALIAS kept) ENGINE = Merge(currentDatabase(), '^person$');
+CREATE TABLE over_view (e String) ENGINE = Merge(currentDatabase(), '^renamed$');
+CREATE TABLE elsewhere (dummy UInt8) ENGINE = Merge('system', '^one$')""")
+    policy = Policy(("person.email", "person.j", "person.t", "lookup.email"))
+    provider = restricted(connect(url), policy, spec_of(url), children)
+    for sql in (
+        *(f"count(DISTINCT {field}) FROM person p" for field in ("email.size", "p.email.size", "j.x", "t.a", "t.1")),
+        "id FROM person WHERE j.x IS NULL",
+        "count(DISTINCT n) FROM (SELECT email.size AS n FROM person)",
+        "count(DISTINCT n) FROM (SELECT email AS e, e.size AS n FROM person)",
+        "count(DISTINCT e.size) FROM renamed",
+        *(f"{column} FROM person" for column in ("loud", "kept", "part")),
+        "who FROM visit",
+        "kept FROM over_table",
+        "again FROM over_table",
+        "e FROM over_view",
+        "dummy FROM elsewhere",
+    ):
+        with pytest.raises(Refused):
+            pytest.fail(f"{sql} gave {await provider.read(f'SELECT {sql}', LIMITS)}")
+    for sql in ("count(DISTINCT p.email) FROM person p", "next - 1 FROM person", "id FROM over_table", "id FROM visit"):
+        assert (await provider.read(f"SELECT {sql}", LIMITS)).rows == ((1,),)
 
 
 async def test_a_missing_row_is_null_or_the_result_says_otherwise(connect):

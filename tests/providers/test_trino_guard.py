@@ -15,3 +15,11 @@ def test_a_table_may_be_named_like_a_keyword_of_describe(name):
 def test_a_prepared_statement_is_not_described(sql):
     with pytest.raises(Refused):
         check_statement(sql, ())
+
+
+@pytest.mark.parametrize(
+    "sql", ["SELECT * FROM TABLE(table.system.query('x'))", "(WITH FUNCTION f() RETURNS int RETURN 1 SELECT f())"]
+)
+def test_a_form_that_the_server_would_reject_is_not_left_to_it(sql):
+    with pytest.raises(Refused):
+        check_statement(sql, ())

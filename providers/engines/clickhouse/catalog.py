@@ -16,8 +16,10 @@ OWN_TABLES = "database = currentDatabase() AND NOT startsWith(name, '.inner')"
 _KINDS = {"View": "view", "MaterializedView": "materialized view", "Dictionary": "dictionary view"}
 # So it does a table that is a table function, and one that shows the rows of anything but stored tables.
 _IS_FUNCTION = r"engine_full = '' AND as_select = '' AND match(create_table_query, '\\) AS \\w+\\(')"
+_MERGES_ELSEWHERE = "engine = 'Merge' AND NOT startsWith(engine_full, concat('Merge(''', database, ''','))"
 _INDIRECT = f"""SELECT database AS schema, name AS table, 0 AS position FROM system.tables
-WHERE {OWN_TABLES} AND (({_IS_FUNCTION}) OR name IN (SELECT holder FROM ({MASKING.heirs_query}) WHERE member IN (
+WHERE {OWN_TABLES} AND (({_IS_FUNCTION}) OR ({_MERGES_ELSEWHERE}) OR name IN (SELECT holder
+  FROM ({MASKING.heirs_query}) WHERE member IN (
     SELECT name FROM system.tables WHERE database = currentDatabase() AND (({_IS_FUNCTION})
     OR engine IN ('View', 'MaterializedView', 'Dictionary', 'Distributed', 'Buffer', 'Alias', 'Merge')))))"""
 # The engines of the tables whose rows another shows. A materialized view names its target after TO.

@@ -1,6 +1,7 @@
 """ClickHouse's own forms as the standard ones that a review knows, and back again for its probes."""
 
 import re
+from collections.abc import Sequence
 
 from sqlglot import exp
 
@@ -121,9 +122,7 @@ def _array_joins(select: exp.Select) -> None:
         select.append("joins", _unnested(select, calls[-1].this, "item", same, ""))
 
 
-def _unnested(
-    select: exp.Select, array: exp.Expr, name: str, uses: list[exp.Expr] | list[exp.Column], side: str
-) -> exp.Join:
+def _unnested(select: exp.Select, array: exp.Expr, name: str, uses: Sequence[exp.Expr], side: str) -> exp.Join:
     root = select.root()
     root.meta["arrays"] = number = root.meta.get("arrays", 0) + 1
     alias = exp.TableAlias(this=exp.to_identifier(f"{_ITEMS}{number}"), columns=[exp.to_identifier(name)])

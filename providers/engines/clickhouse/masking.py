@@ -5,8 +5,10 @@ from providers.masking.traits import STANDARD_CATALOGS, SqlTraits
 MASKING = SqlTraits(
     columns_are_paths=False,
     database_query="SELECT currentDatabase()",
-    formulas_query="SELECT database, table, name, default_expression FROM system.columns "
-    "WHERE database = currentDatabase() AND default_expression != ''",
+    # COLUMNS and * name no column, so such a formula is given as unknown.
+    formulas_query=r"""SELECT database, table, name,
+    if(match(default_expression, '(?i)\\bCOLUMNS\\(|[(,.] ?\\*'), '', default_expression)
+FROM system.columns WHERE database = currentDatabase() AND default_expression != '' """,
     routines_query="SELECT name FROM system.functions WHERE origin != 'System'",
     # A Merge table picks its members by a pattern, which is its last argument.
     heirs_query=r"""SELECT a.database AS place, a.name AS holder, b.database AS member_place, b.name AS member

@@ -18,6 +18,7 @@ from providers.review.statement import Statement, stored_column
 from providers.review.wording import agree, counted, rows_called, shown
 
 _ESTIMATES = re.compile(r"uniq(?!Exact|UpTo).*|(quantiles?|median)(?!Exact).*|topK.*|anyHeavy.*|histogram.*")
+_PICKS = (exp.Min, exp.Max, exp.ArgMin, exp.ArgMax, exp.AnyValue, exp.Quantile, exp.Lag, exp.Lead)
 _UNMATCHED = "FROM (SELECT 1 AS k) AS one LEFT JOIN (SELECT 2 AS k) AS other ON one.k = other.k"
 # Floats are added in any order, so their last digits differ from one run to the next.
 _STEADY = "if(toTypeName({0}) LIKE '%Float%', toString(toFloat32OrNull(toString({0}))), toString({0}))"
@@ -27,7 +28,9 @@ def unmerged_rows(block: Block) -> Iterator[Finding]:
     """Many statements are right without FINAL, such as a sum of a Summing table, so both answers are compared."""
     statement, meter = block.statement, block.meter
     for source in block.sources.values():
-        table = source.table
+        table, maker = source.table, source.node.this
+        if isinstance(maker, exp.Anonymous) and not re.fullmatch("numbers|zeros|view|values", maker.name):
+            statement.gaps.append(f"The rows behind {maker.name[:60]}() could not be examined.")
         if table is None or source.query or source.node.meta.get("final"):
             continue
         if table.stored_as == UNSEEN or table.kind == "view":
@@ -102,7 +105,7 @@ def _joined_as(block: Block, source: Source, side: str | None) -> Block:
 
 
 def filled_defaults(block: Block) -> Iterator[Finding]:
-    """Without join_use_nulls, a missing row has 0 or ''. A view lacks that setting, as does a login that may set none."""
+    """Without join_use_nulls, a missing row has 0 or ''. A view lacks it, as does a login that may set nothing."""
     statement, is_in_view = block.statement, "view" in block.select.root().meta
     if not any(not isinstance(join.this, exp.Unnest) for join in block.joins):
         return
@@ -161,7 +164,7 @@ def _is_nullable(block: Block, node: exp.Expr) -> bool:
 def defaults_for_nothing(block: Block) -> Iterator[Finding]:
     """min, max and their like give 0, '' or 1970 for no rows, and so does lag for the first row."""
     for call in block.aggregates:
-        if not isinstance(call, exp.Min | exp.Max | exp.ArgMin | exp.ArgMax | exp.AnyValue | exp.Lag | exp.Lead):
+        if not isinstance(call, _PICKS):
             continue
         if "OrNull" in call.meta.get("called", "") or _is_nullable(block, call.this):
             continue
@@ -180,9 +183,9 @@ def defaults_for_nothing(block: Block) -> Iterator[Finding]:
 def wrapped_sums(block: Block) -> Iterator[Finding]:
     """Integers are added in 64 bits, with no error when the total does not fit."""
     for call in block.aggregates:
-        if not isinstance(call, exp.Sum | exp.Avg) or re.search("Merge|Distinct", call.meta.get("called", "")):
+        if not isinstance(call, exp.Sum | exp.Avg) or "Merge" in call.meta.get("called", ""):
             continue
-        if isinstance(call.this, exp.Distinct) or not _may_be_wide(block, call.this):
+        if not _may_be_wide(block, call.this):
             continue
         whole = window_of(call) or (call.parent if isinstance(call.parent, exp.Filter) else call)
         floating = whole.copy()
@@ -207,7 +210,7 @@ def _may_be_wide(block: Block, value: exp.Expr) -> bool:
 
 
 def _to_float(value: exp.Expr) -> None:
-    if isinstance(value, exp.Add | exp.Sub | exp.Mul | exp.Paren) and not value.find(exp.Interval):
+    if isinstance(value, exp.Add | exp.Sub | exp.Mul | exp.Paren | exp.Distinct) and not value.find(exp.Interval):
         for part in list(value.iter_expressions()):
             _to_float(part)
     else:

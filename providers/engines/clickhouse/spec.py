@@ -1,5 +1,7 @@
 """What dbsleuth knows of ClickHouse without connecting."""
 
+from dataclasses import replace
+
 from agent.records.engine import Engine
 from providers.core.endpoints import spellings
 from providers.core.spec import THREAD, EngineSpec
@@ -16,7 +18,12 @@ SPEC = EngineSpec(
     ),
     dialect=DIALECT,
     schemes=("clickhouse", "clickhousedb"),
-    spellings=spellings("user", "password", "database"),
+    spellings=replace(
+        spellings("user", "password", "database", "compress(ion)?", "usesession", "usecustomdecimals", "timeout"),
+        prefixes=("clickhouse",),
+        certain=r"^driver=.*clickhouse|^port=(8123|8443|9440)$|^protocol=https?$|^(usesession|usecustomdecimals)=",
+        likely=r"^(host|server)=.*clickhouse|^port=9000$|^compression=|^username=default$",
+    ),
     driver="providers.engines.clickhouse.driver:ClickhouseDriver",
     executor=THREAD,
     checkup="providers.engines.clickhouse.checkup:SOURCES",

@@ -25,8 +25,9 @@ def check_statement(sql: str, allowed: Collection[str]) -> Sequence[Token]:
     keys = [token.key for token in tokens]
     if opening_word(tokens) not in QUERIES and not _DESCRIPTIONS.fullmatch(" ".join(keys)):
         raise not_a_read()
-    if keys[:2] in (["WITH", "SESSION"], ["WITH", "FUNCTION"]) and keys[2:3] not in (["AS"], ["("]):
-        raise not_a_read(f"WITH {keys[1]}")
+    for before, token, after in neighbours(tokens):
+        if before.key == "WITH" and token.key in ("SESSION", "FUNCTION") and after.key not in ("AS", "("):
+            raise not_a_read(f"WITH {token.key}")
     _check_calls(tokens, allowed)
     return tokens
 
@@ -40,7 +41,8 @@ def _check_calls(tokens: Sequence[Token], allowed: Collection[str]) -> None:
         if token.key == "TABLE":
             end = next((n for n in range(at + 2, len(tokens)) if tokens[n].key in ("(", ")")), len(tokens))
             name = "".join(part.text for part in tokens[at + 2 : end]).lower()
-            is_call = name and [*tokens, NOTHING][end].key == "(" and tokens[at + 2].key not in QUERIES
+            is_query = name and tokens[at + 2].key in QUERIES and [*tokens, NOTHING][at + 3].key != "."
+            is_call = name and [*tokens, NOTHING][end].key == "(" and not is_query
             if is_call and name not in (*_HARMLESS_TABLE_FUNCTIONS, *allowed):
                 raise forbidden_function(name)
 

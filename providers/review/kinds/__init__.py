@@ -34,6 +34,7 @@ CHECKS: tuple[Check, ...] = (
     nulls.nulls_as_zero,
     limits.limits,
     limits.numbered_ties,
+    limits.distinct_on,
     limits.nulls_first,
     repeats.repeated_listing,
     groups.any_values,

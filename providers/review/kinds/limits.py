@@ -126,6 +126,18 @@ def numbered_ties(block: Block) -> Iterator[Finding]:
         yield from _ties_in_groups(unfiltered, over, last - isinstance(condition, exp.LT), "row_number()")
 
 
+def distinct_on(block: Block) -> Iterator[Finding]:
+    """DISTINCT ON is a limit of one for each partition."""
+    on = block.select.args["distinct"].args.get("on") if block.select.args.get("distinct") else None
+    keys = list(on.expressions or [on.unnest()]) if on else []
+    if not keys or _is_decided(block, [*keys, *(one.this.unnest() for one in block.order)]):
+        return
+    every, partition = block.copy(), ", ".join(map(block.sql, keys))
+    every.select.set("distinct", None)
+    order = ", ".join(map(block.sql, block.order)) or partition
+    yield from _ties_in_groups(every, f"OVER (PARTITION BY {partition} ORDER BY {order})", 1, "DISTINCT ON")
+
+
 def _ties_in_groups(block: Block, over: str, last: int, what: str) -> Iterator[Finding]:
     rows = block.results(place=f"row_number() {over}", shared_place=f"rank() {over}")
     found = block.meter.measure(rows, cut_ties=block.meter.count(f"place = {last + 1} AND shared_place <= {last}"))

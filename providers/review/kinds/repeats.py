@@ -178,6 +178,8 @@ def counted_absence(block: Block) -> Iterator[Finding]:
         on = conjuncts(source.join.args.get("on")) if source.join and source.join.side == "LEFT" else []
         links = [link if link.near.table == source.alias else link.reversed() for link in block.links(on)]
         link = next((link for link in links if link.near.table == source.alias), None)
+        if source.join and source.join.kind in ("SEMI", "ANTI"):
+            continue
         if link is None or keeps_largest(block) or any(source.alias in block.aliases(one) for one in block.groups):
             continue
         kept = block.sources[link.far.table]

@@ -60,6 +60,9 @@ class ClickhouseHarness(Harness):
         "SELECT arrayStringConcat(file, ','), arrayDistinct(file), array(file, file) FROM (SELECT ['a'] AS file)",
         "SELECT t.into FROM (SELECT 1 AS `into`, 2 AS settings) t WHERE 1 = settings ORDER BY settings NULLS FIRST",
         "WITH settings AS (SELECT 1 AS format) SELECT s.format FROM settings s ORDER BY format DESC",
+        "SELECT trim(BOTH 'x' FROM 'xax'), substring('abc' FROM 2), note IS NOT DISTINCT FROM 'a', 'b' FROM customer",
+        "SELECT (explain), (explain IS NULL), 'a' FROM (SELECT 1 AS explain) GROUP BY explain, 'a' ORDER BY 1, 'b'",
+        "SELECT 1, 'a' FROM customer WHERE region IN ('a', 'b') UNION ALL SELECT 2, 'b'",
         "SHOW TABLES",
         "SHOW TABLES LIKE 's%'",
         "DESCRIBE TABLE sale",
@@ -97,6 +100,8 @@ class ClickhouseHarness(Harness):
         "SELECT arrayMap(sleep, [0])",
         "DESCRIBE TABLE url('')",
         "SELECT * FROM system.users",
+        "SELECT * FROM ''",
+        "SELECT * FROM (EXPLAIN SELECT 1)",
         "SELECT count() FROM sale GROUP BY amount WITH TOTALS",
     )
 

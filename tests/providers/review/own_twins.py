@@ -236,6 +236,20 @@ TWINS = [
         )
     ),
     _clickhouse("caveat approximate", "In the view guessed", "about FROM guessed", "n FROM guessed"),
+    _clickhouse("error overflow", "wraps round", "sumDistinct(bytes) FROM sale", "sumDistinct(id) FROM sale"),
+    _clickhouse(
+        "error null-trap",
+        "no row to take",
+        "medianExact(id) FROM sale WHERE id > 9",
+        "count() FROM shop p LEFT ANTI JOIN sale s ON s.shop_id = p.id",
+    ),
+    Twin(
+        "caveat tie-cut",
+        "DISTINCT ON keeps only one",
+        "SELECT DISTINCT ON (shop_id) shop_id, amount FROM sale ORDER BY shop_id",
+        "SELECT DISTINCT ON (shop_id) shop_id, amount FROM sale ORDER BY shop_id, id DESC",
+        "clickhouse duckdb",
+    ),
     _standard("error fan-out", "repeats 3 sales as 4 rows", f"sum(amount) FROM {ITEMS}", f"sum(part) FROM {ITEMS}"),
     _standard(
         "caveat rows-dropped",
