@@ -128,6 +128,10 @@ async def test_oracle(connect):
     assert await first(provider, "slow-queries", "calls", "mean_ms") == [4, 500]
     assert await first(provider, "storage", "bytes", "free_bytes") == [81_920, 245_760]
     assert await first(provider, "health", "uptime_seconds", "max_connections") == [86_400, 472]
+    assert [index.name for index in sale.indexes] == ["sale_PK"]
+    for login, power in (("clerk", "INSERT"), ("shop", "ownership")):
+        with pytest.raises(Unreachable, match=power):
+            await connect(url.replace("reader:", f"{login}:")).check(LIMITS)
     assert await table_of(connect(f"{url}?schema=shop"))
     assert not (await connect(f"{url}?schema=other").catalog(LIMITS)).tables
 

@@ -28,7 +28,7 @@ _LEXICON = Lexicon(
     )
 )
 _REQUESTS = (
-    "SELECT r.requestId, r.users, r.state, r.statement, r.preparedText, r.resultCount, r.remoteAddr, r.userAgent, "
+    "SELECT r.requestId, r.`users`, r.state, r.statement, r.preparedText, r.resultCount, r.remoteAddr, r.userAgent, "
     "STR_TO_DURATION(r.elapsedTime) AS nanoseconds FROM system:{} r "
     "WHERE IFMISSINGORNULL(r.clientContextID, '') NOT LIKE 'dbsleuth%' ORDER BY nanoseconds DESC"
 )
@@ -43,7 +43,7 @@ class CouchbaseDriver(Driver):
     def check_login(self) -> None:
         roles = {
             role["role"]
-            for user in self._link.rows("SELECT u.roles FROM system:my_user_info u")
+            for user in self._link.rows("SELECT u.`roles` FROM system:my_user_info u")
             for role in user.get("roles", ())
         }
         if powers := sorted(role for role in roles if not _READING_ROLE.fullmatch(role)):

@@ -25,9 +25,11 @@ FROM all_constraints k JOIN all_cons_columns c ON c.owner = k.owner AND c.constr
 LEFT JOIN all_cons_columns r ON r.owner = k.r_owner AND r.constraint_name = k.r_constraint_name
   AND r.position = c.position
 WHERE k.owner IN {OWNERS} AND k.constraint_type IN ('P', 'R') AND k.status = 'ENABLED' ORDER BY c.position"""
+# A join index lists the columns of other tables, so it is left out.
 _INDEXES = f"""SELECT i.table_owner AS owner, i.table_name, i.index_name AS name, i.uniqueness, i.index_type,
   c.column_name
 FROM all_indexes i JOIN all_ind_columns c ON c.index_owner = i.owner AND c.index_name = i.index_name
+  AND c.table_owner = i.table_owner AND c.table_name = i.table_name
 WHERE i.table_owner IN {OWNERS} ORDER BY c.column_position"""
 _RESERVED = """
     ACCESS ADD ALL ALTER AND ANY AS ASC AUDIT BETWEEN BY CHAR CHECK CLUSTER COLUMN COMMENT COMPRESS CONNECT CREATE

@@ -29,6 +29,11 @@ from providers.core.urls import no_answer, parse_server, wrong_login
 from providers.engines.oracle import catalog, readings
 
 _READING_PRIVILEGE = re.compile(r"CREATE SESSION|SET CONTAINER|(SELECT|READ) ANY .*")
+# SESSION_PRIVS has only system privileges. PUBLIC may write to some of Oracle's own tables, so those are left out.
+_PRIVILEGES = """SELECT privilege FROM session_privs
+UNION SELECT privilege FROM all_tab_privs WHERE privilege IN ('INSERT', 'UPDATE', 'DELETE', 'ALTER')
+    AND table_schema IN (SELECT username FROM all_users WHERE oracle_maintained = 'N')
+UNION SELECT 'ownership of tables' FROM user_tables ORDER BY 1"""
 _READ_ONLY_LOGIN = (
     'CREATE USER dbsleuth IDENTIFIED BY "choose-a-password"; GRANT CREATE SESSION, SELECT_CATALOG_ROLE TO dbsleuth; '
     "GRANT READ ON owner.each_table TO dbsleuth;"
@@ -69,7 +74,7 @@ class OracleDriver(Driver):
         self._deadline = time.monotonic() + seconds
 
     def check_login(self) -> None:
-        held = [record["privilege"] for record in self._records("SELECT privilege FROM session_privs ORDER BY 1")]
+        held = [record["privilege"] for record in self._records(_PRIVILEGES)]
         if powers := [name for name in held if not _READING_PRIVILEGE.fullmatch(name)]:
             raise too_privileged(self._url.user, powers, _READ_ONLY_LOGIN)
 

@@ -12,6 +12,8 @@ _PROPERTIES = {
     "total": {"type": ["null", "number"]},
     "seen": {"type": "object", "properties": {"canary@example.org": {"type": "number"}}},
 }
+# Those of the reserved words of Server 8.0 that the system keyspaces use as fields.
+_RESERVED = re.compile(r"(?i)(?<!`)\.(bucket|scope|namespace(_id)?|path|using|users?|roles?|keyspace|key|index)\b")
 _REQUESTS = [
     {"requestId": "r", "state": "running", "statement": sql, "resultCount": 2, "nanoseconds": 2_000_000_000}
     for sql in ('SELECT * FROM `sale` WHERE note = "canary"', "SELECT * FROM `sale` WHERE note = 'other canary'")
@@ -54,6 +56,8 @@ class Couchbase:
         return SimpleNamespace(query=query, close=lambda: None)
 
     def _rows(self, user, statement, parameters):
+        if _RESERVED.search(statement):
+            raise exceptions.CouchbaseException(message="3000: syntax error - reserved word")
         if statement.startswith("INFER"):
             if "_default" in statement:
                 raise exceptions.CouchbaseException(message="7014: No documents found, unable to infer schema.")

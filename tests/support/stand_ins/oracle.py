@@ -24,7 +24,9 @@ CREATE TABLE all_constraints (owner text, table_name text, constraint_name text,
 CREATE TABLE all_cons_columns (owner text, table_name text, constraint_name text, column_name text, position int);
 CREATE TABLE all_indexes (owner text, index_name text, table_owner text, table_name text, uniqueness text,
     index_type text, leaf_blocks int);
-CREATE TABLE all_ind_columns (index_owner text, index_name text, column_name text, column_position int);
+CREATE TABLE all_ind_columns (index_owner text, index_name text, table_owner text, table_name text, column_name text,
+    column_position int);
+CREATE TABLE user_tables (table_name text);
 INSERT INTO all_tab_comments VALUES ('SYS', 'DUAL', 'TABLE', NULL);
 CREATE TABLE "v$session" AS FROM (VALUES
     (1, 'ANN', 'shop', 'INACTIVE', 90, NULL, 'WAITING', 'Idle', 'SQL*Net message from client', 'till', 'm', NULL,
@@ -52,13 +54,15 @@ INSERT INTO all_tab_columns VALUES ('SHOP', '{0}', 'LEVEL', 'VARCHAR2', NULL, NU
 INSERT INTO all_constraints VALUES ('SHOP', '{0}', '{0}_PK', 'P', NULL, NULL, 'ENABLED'),
     ('SHOP', '{0}', '{0}_FK', 'R', 'SHOP', 'customer_PK', 'ENABLED');
 INSERT INTO all_cons_columns VALUES ('SHOP', '{0}', '{0}_PK', 'ID', 1), ('SHOP', '{0}', '{0}_FK', 'LEVEL', 1);
-INSERT INTO all_indexes VALUES ('SHOP', '{0}_PK', 'SHOP', '{0}', 'UNIQUE', 'NORMAL', 1);
-INSERT INTO all_ind_columns VALUES ('SHOP', '{0}_PK', 'ID', 1);
+INSERT INTO all_indexes VALUES ('SHOP', '{0}_PK', 'SHOP', '{0}', 'UNIQUE', 'NORMAL', 1),
+    ('SHOP', '{0}_JOIN', 'SHOP', '{0}', 'NONUNIQUE', 'BITMAP', 1);
+INSERT INTO all_ind_columns VALUES ('SHOP', '{0}_PK', 'SHOP', '{0}', 'ID', 1),
+    ('SHOP', '{0}_JOIN', 'SHOP', 'OTHER', 'REGION', 1);
 """
 
 
 class Oracle:
-    """`admin` has DROP ANY TABLE, and `limited` lacks SELECT_CATALOG_ROLE."""
+    """`admin` has DROP ANY TABLE, `clerk` may insert, `shop` owns tables, and `limited` lacks SELECT_CATALOG_ROLE."""
 
     def __init__(self, port):
         self.port, self.statements = port, []
@@ -99,6 +103,9 @@ class _Connection:
             raise oracledb.DatabaseError("ORA-00942: table or view does not exist")
         power = "DROP ANY TABLE" if self._user == "admin" else "READ ANY TABLE"
         sql = sql.replace("session_privs", f"(SELECT '{power}' AS privilege)").replace("sysdate", "2")
+        schema = "SHOP" if self._user == "clerk" else "SYS"
+        sql = sql.replace("all_tab_privs", f"(SELECT 'INSERT' AS privilege, '{schema}' AS table_schema)")
+        sql = sql.replace("user_tables", "all_tables" if self._user == "shop" else "user_tables")
         sql = sql.replace("to_number(value)", "CAST(value AS INT)")
         self._cursor.execute(sqlglot.transpile(sql, "oracle", "duckdb", identify=True)[0], binds)
         self.description, self.fetchall = self._cursor.description, self._cursor.fetchall
