@@ -111,7 +111,7 @@ async def test_readings_have_their_fields_or_are_plainly_unavailable(harness, sh
 @sql_engines
 async def test_a_list_is_kept_whole_and_each_row_once(harness, shop, tmp_path):
     spool = Spool(max_rows=90_000, timeout_ms=120_000, path=tmp_path / "list", first_rows=200)
-    sql = f"SELECT a.id AS a, b.id AS b, '{'x' * 30}' AS padding FROM sale a, sale b"
+    sql = harness.spelled(f"SELECT a.id AS a, b.id AS b, '{'x' * 30}' AS padding FROM sale a, sale b")
     result = await shop.read(sql, spool)
     rows = [tuple(row) for _, packed in spool.blocks() for row in json.loads(zlib.decompress(packed))]
     assert (len(rows), len(set(rows)), tuple(rows[:200])) == (90_000, 90_000, result.rows)
@@ -183,7 +183,7 @@ async def test_a_result_past_the_limits_is_refused_and_never_cut(harness, shop):
     assert ordered.column("id") == list(range(200, 0, -1))
     cases = [
         ("SELECT id FROM sale WHERE id <= 201", LIMITS, "RESULT_TOO_MANY_ROWS"),
-        ("SELECT a.id FROM sale a, sale b, sale c, sale d", LIMITS, "RESULT_TOO_MANY_ROWS"),
+        (harness.spelled("SELECT a.id FROM sale a, sale b, sale c, sale d"), LIMITS, "RESULT_TOO_MANY_ROWS"),
         ("SELECT email FROM customer", replace(LIMITS, max_bytes=20), "RESULT_TOO_LARGE"),
         *([(harness.huge_cell, LIMITS, "RESULT_TOO_LARGE")] if harness.huge_cell else []),
     ]
