@@ -1,7 +1,7 @@
 """What plans have in common, whichever engine made them."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
 
 from agent.records.results import Cell, Limits, Result, exact_cell, row_bytes
 
@@ -12,6 +12,13 @@ def access_of(scans: bool, seeks: bool) -> Literal["full-scan", "index", "mixed"
     if scans:
         return "mixed" if seeks else "full-scan"
     return "index" if seeks else "unknown"
+
+
+def walked(node: Any, children: str, depth: int = 0) -> Iterator[tuple[int, Any]]:
+    """Each step of a plan in JSON, with its depth. `children` is the key of the steps beneath one."""
+    yield depth, node
+    for child in node.get(children, ()):
+        yield from walked(child, children, depth + 1)
 
 
 def plan_rows(fields: tuple[str, ...], steps: Sequence[tuple[int, str, *tuple[Cell, ...]]], limits: Limits) -> Result:

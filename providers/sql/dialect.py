@@ -9,27 +9,29 @@ from agent.sql.scanner import Lexicon
 
 @dataclass(frozen=True)
 class Habits:
-    """Where an engine gives an answer that another would refuse, and what a review needs to measure it."""
+    """Where an engine gives an answer that another would refuse, and what a review needs to measure it.
+
+    By default an engine is strict, and keeps no promise that would spare a probe."""
 
     as_number: str
     """Text `{0}` as a number, or null where it holds none. It never fails."""
-    any_order: str
+    any_order: str = ""
     """What a window holds when the order of its rows does not matter."""
-    enforces_references: bool
+    enforces_references: bool = False
     """Whether a foreign key always finds its row."""
-    loose_types: bool
+    loose_types: bool = False
     """A column's type is a hint: dates are text, a decimal may be an integer, and text can be compared with 5."""
-    loose_groups: bool
+    loose_groups: bool = False
     """A column that is not grouped takes the value of any row of its group."""
-    follows_extreme: bool
+    follows_extreme: bool = False
     """Beside a lone min or max, such a column takes the value of that row."""
-    takes_first_row: bool
+    takes_first_row: bool = False
     """A subquery that stands for one value may give several, and the first is used."""
-    quoted_strings: bool
+    quoted_strings: bool = False
     """A quoted name that no column has is a string."""
-    views_read_as_owner: bool
+    views_read_as_owner: bool = False
     """Row security on a table need not apply through a view, so the catalog says of each view whether it does."""
-    whole_means: bool
+    whole_means: bool = False
     """The mean of integers is an integer."""
     lowers_names: bool = False
     """A bare name is read in lower case, and names must then match exactly."""
@@ -42,9 +44,9 @@ class Habits:
     """The engine's own review `Rules`, as `module:name`."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Dialect:
-    """No trait has a default, so that a new engine decides each one. Each `{}` stands for an expression."""
+    """Only the spellings that most engines share have a default. Each `{}` stands for an expression."""
 
     parser: str
     """sqlglot's name for the dialect."""
@@ -58,12 +60,12 @@ class Dialect:
     literal: Callable[[str], str]
     comparable: Callable[[Column], bool]
     """Whether a column's type has the equality that DISTINCT needs."""
-    present: str
+    present: str = "{} IS NOT NULL"
     """Whether a value is not null."""
-    length: str
-    count: str
+    length: str = "length({})"
+    count: str = "count"
     """The name of the aggregate that counts past 2^31."""
-    first_rows: str
+    first_rows: str = "SELECT {body} LIMIT {count}"
     """A query for the first `{count}` rows, where `{body}` is all that follows SELECT."""
     own_catalogs: str
     """A pattern for the lower-case, dot-joined names of the engine's own tables."""

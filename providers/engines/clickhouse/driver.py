@@ -2,19 +2,17 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from agent.catalog.tables import TableEstimate
 from agent.records.plans import Plan
 from agent.records.readings import ReadingKind
 from agent.records.results import Limits, Result
-from agent.sql.scanner import Token
-from providers.core.contract import Target
-from providers.core.driver import Capture, Reading, SqlDriver
+from providers.core.driver import Capture, Reading
 from providers.core.errors import Unreachable, too_privileged
-from providers.core.urls import parse_server
+from providers.core.linked import LinkedDriver, Scanned
 from providers.engines.clickhouse import guard, plans, readings
 from providers.engines.clickhouse.catalog import OWN_TABLES, ClickhouseListings
 from providers.engines.clickhouse.dialect import quoted, spelled
@@ -30,24 +28,14 @@ _OUTER_JOIN = re.compile(r" (LEFT|RIGHT|FULL) (JOIN|OUTER|ANY|ALL|ASOF|ANTI) ")
 _TOTALS = re.compile(r" (WITH (ROLLUP|CUBE)(?! AS )|(ROLLUP|CUBE) \(|GROUPING SETS) ")
 
 
-class Statement(NamedTuple):
-    text: str
-    tokens: Sequence[Token]
-
-    @property
-    def null_settings(self) -> list[str]:
-        """Only those that the statement itself needs, since a setting also reaches views written without it."""
-        words = f" {' '.join(token.key for token in self.tokens)} "
-        forms = {"join_use_nulls": _OUTER_JOIN, "group_by_use_nulls": _TOTALS}
-        return [name for name, form in forms.items() if form.search(words)]
+def _null_settings(statement: Scanned) -> list[str]:
+    """Only those that the statement itself needs, since a setting also reaches views written without it."""
+    words = f" {' '.join(token.key for token in statement.tokens)} "
+    forms = {"join_use_nulls": _OUTER_JOIN, "group_by_use_nulls": _TOTALS}
+    return [name for name, form in forms.items() if form.search(words)]
 
 
-class ClickhouseDriver(SqlDriver[Statement]):
-    def __init__(self, target: Target) -> None:
-        super().__init__(target)
-        self._url = parse_server(target.url)
-        self._allowed = frozenset(name.lower() for name in target.allow_functions)
-
+class ClickhouseDriver(LinkedDriver[Scanned, Link]):
     def connect(self, seconds: float) -> None:
         self._link = Link(self._url, seconds)
         if (major := int(self._link.version.partition(".")[0])) < OLDEST:
@@ -65,31 +53,22 @@ class ClickhouseDriver(SqlDriver[Statement]):
                 f"GRANT SELECT ON {spelled(self._link.database)}.* TO dbsleuth;",
             )
 
-    def begin(self, seconds: float) -> None:
-        self._link.begin(seconds)
-
     def check(self) -> None:
         self._link.records("SELECT 1")
 
-    def cancel(self) -> None:
-        self._link.cancel()
+    def check_text(self, sql: str) -> Scanned:
+        return Scanned.of(sql, guard.check_statement(sql, self._allowed))
 
-    def close(self) -> None:
-        self._link.close()
-
-    def check_text(self, sql: str) -> Statement:
-        tokens = guard.check_statement(sql, self._allowed)
-        return Statement(sql[tokens[0].start : tokens[-1].end], tokens)
-
-    def check_objects(self, statement: Statement) -> None:
+    def check_objects(self, statement: Scanned) -> None:
         guard.Objects(self._link, self._link.database, self._allowed).check(statement.tokens)
 
-    def read(self, statement: Statement, limits: Limits) -> Result:
-        result = self._link.result(statement.text, limits, dict.fromkeys(statement.null_settings, 1))
-        unset = [name for name in statement.null_settings if not self._link.can_turn_on(name)]
+    def read(self, statement: Scanned, limits: Limits) -> Result:
+        needed = _null_settings(statement)
+        result = self._link.result(statement.text, limits, dict.fromkeys(needed, 1))
+        unset = [name for name in needed if not self._link.can_turn_on(name)]
         return replace(result, note=" ".join(f"This login may not set {name}, so {_NO_NULLS[name]}." for name in unset))
 
-    def explain(self, statement: Statement) -> object:
+    def explain(self, statement: Scanned) -> object:
         records = self._link.records(f"EXPLAIN PLAN json = 1, indexes = 1, description = 1 {statement.text}")
         return json.loads("\n".join(record["explain"] for record in records))
 
@@ -105,9 +84,6 @@ class ClickhouseDriver(SqlDriver[Statement]):
 
     def reading(self, kind: ReadingKind, schema: str | None, count: int) -> Reading:
         return readings.reading(self._link, kind, schema, count)
-
-    def inspect(self, read: Callable[[Any], Reading]) -> Reading:
-        return read(self._link)
 
 
 def powers(grants: Iterable[str]) -> list[str]:

@@ -26,6 +26,7 @@ from providers.core.errors import (
     too_many_rows,
     unknown_database,
 )
+from providers.core.linked import Timed
 from providers.core.spooling import MOST_BYTES, Spool
 from providers.core.tags import tagged
 from providers.core.urls import ServerUrl, no_answer, wrong_login
@@ -86,11 +87,11 @@ def _failure(text: str) -> ProviderError | None:
     return TimedOut() if code == _TIMED_OUT else EngineError(code, re.sub(r" \(version \d.*", "", found[2].strip()))
 
 
-class Link:
+class Link(Timed):
     def __init__(self, url: ServerUrl, seconds: float) -> None:
         self.database = url.database or url.options.get("database") or "default"
         self._pool = _SendsOnce(url)
-        self._deadline = time.monotonic() + seconds
+        self.begin(seconds)
         self._running, self._is_cancelled, self._turn = "", False, threading.Lock()
         place = self._pool.place
         try:
@@ -145,9 +146,6 @@ class Link:
         known = self._client.server_settings
         return self._can_set(name) or (name in known and known[name].value == "1")
 
-    def begin(self, seconds: float) -> None:
-        self._deadline = time.monotonic() + seconds
-
     def records(self, sql: str) -> list[dict[str, Any]]:
         with contextlib.closing(self._lines(sql, _OWN_READS, {})) as lines:
             names, _, rows = table_of(lines)
@@ -162,7 +160,7 @@ class Link:
         longest_line = 4 * limits.max_bytes + 256 * 1024  # escapes and the header take room
         most_bytes = MOST_BYTES if isinstance(limits, Spool) else longest_line
         wishes = {
-            "max_execution_time": self._seconds_left(),
+            "max_execution_time": self._within("max_execution_time", math.ceil(self.allowance())),
             "max_result_rows": self._within("max_result_rows", limits.max_rows),
             "max_result_bytes": self._within("max_result_bytes", 16 * most_bytes),  # as the server holds them
             "cancel_http_readonly_queries_on_client_close": 1,
@@ -194,11 +192,6 @@ class Link:
     def _within(self, name: str, ours: int) -> int:
         """Never more than the login's own limit."""
         return min(ours, int(float(self._client.server_settings[name].value)) or ours)
-
-    def _seconds_left(self) -> int:
-        if (seconds := self._deadline - time.monotonic()) <= 0:
-            raise TimedOut
-        return self._within("max_execution_time", math.ceil(seconds))
 
     def _send(self, sql: str, settings: Mapping[str, str]) -> Generator[bytes, None, None]:
         """The body, piece by piece. Closing this early stops the statement on the server."""

@@ -1,17 +1,16 @@
 """EXPLAIN's JSON as a plan. ClickHouse has no costs, but it counts the granules that its indexes leave to read."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from agent.records.plans import Plan, PlanSummary
 from agent.records.results import Limits
-from providers.core.plans import access_of, plan_rows
+from providers.core.plans import access_of, plan_rows, walked
 
 _CHEAP_GRANULES = 12  # about 100,000 rows
 
 
 def plan_of(explained: Any, limits: Limits) -> Plan:
-    steps = list(_steps(explained[0]["Plan"], 0))
+    steps = list(walked(explained[0]["Plan"], "Plans"))
     leaves = [node for _, node in steps if not node.get("Plans")]
     reads = [_granules(node) for node in leaves if node["Node Type"] == "ReadFromMergeTree"]
     seeks = [left is not None and held is not None and left < held for left, held in reads]
@@ -26,12 +25,6 @@ def plan_of(explained: Any, limits: Limits) -> Plan:
         summary,
         is_small and all(seeks) and not is_unknown,
     )
-
-
-def _steps(node: Any, depth: int) -> Iterator[tuple[int, Any]]:
-    yield depth, node
-    for child in node.get("Plans", ()):
-        yield from _steps(child, depth + 1)
 
 
 def _granules(node: Any) -> tuple[int | None, int | None]:

@@ -1,7 +1,6 @@
 """One cluster connection, whose requests the query service holds to reading."""
 
 import re
-import time
 from datetime import timedelta
 from typing import Any
 
@@ -11,6 +10,7 @@ from couchbase.options import ClusterOptions, QueryOptions, TLSVerifyMode
 
 from providers.core.endpoints import endpoint
 from providers.core.errors import ReadingUnavailable, StatementFailed, TimedOut, Unreachable
+from providers.core.linked import Timed
 from providers.core.tags import RUN_ID
 from providers.core.urls import ServerUrl, no_answer, wrong_login
 
@@ -18,7 +18,7 @@ _CONNECT_SECONDS = 5.0
 _DENIED = 13014
 
 
-class Link:
+class Link(Timed):
     def __init__(self, url: ServerUrl, seconds: float) -> None:
         self.bucket, self.login = url.database, url.user
         place = endpoint(url, (11210, 11207), [11207], secure=url.scheme == "couchbases")
@@ -37,17 +37,9 @@ class Link:
         except exceptions.CouchbaseException:
             raise no_answer(url) from None
 
-    def begin(self, seconds: float) -> None:
-        self._deadline = time.monotonic() + seconds
-
-    @property
-    def seconds_left(self) -> float:
-        return self._deadline - time.monotonic()
-
     def rows(self, statement: str, seconds: float | None = None) -> list[Any]:
         """`$bucket` stands for the connection's bucket."""
-        if (left := self.seconds_left) <= 0:
-            raise TimedOut
+        left = self.allowance()
         options = QueryOptions(
             read_only=True,
             timeout=timedelta(seconds=min(left, seconds or left)),

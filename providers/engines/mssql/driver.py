@@ -1,7 +1,7 @@
 """The SQL Server driver."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from agent.catalog.tables import TableEstimate
@@ -10,10 +10,9 @@ from agent.records.readings import ReadingKind
 from agent.records.results import Limits, Result
 from agent.sql.scanner import Token
 from providers.core.catalogs import Source
-from providers.core.contract import Target
-from providers.core.driver import Capture, Reading, SqlDriver
+from providers.core.driver import Capture, Reading
 from providers.core.errors import Refused, too_privileged
-from providers.core.urls import parse_server
+from providers.core.linked import LinkedDriver
 from providers.engines.mssql import catalog, guard, plans, readings
 from providers.engines.mssql.link import MssqlLink
 from providers.engines.mssql.objects import Walk
@@ -25,12 +24,8 @@ class Statement(NamedTuple):
     tokens: Sequence[Token]
 
 
-class MssqlDriver(SqlDriver[Statement]):
-    def __init__(self, target: Target) -> None:
-        super().__init__(target)
-        self._url = parse_server(target.url)
-        self._is_azure: bool | None = None
-        self._allowed = frozenset(name.lower() for name in target.allow_functions)
+class MssqlDriver(LinkedDriver[Statement, MssqlLink]):
+    _is_azure: bool | None = None
 
     def connect(self, seconds: float) -> None:
         self._link = MssqlLink(self._url, seconds)
@@ -41,17 +36,8 @@ class MssqlDriver(SqlDriver[Statement]):
         if held := powers(self._link, self._is_azure):
             raise too_privileged(self._url.login, held, read_only_login(self._link.database, self._is_azure))
 
-    def begin(self, seconds: float) -> None:
-        self._link.begin(seconds)
-
     def end(self) -> None:
         self._link.end()
-
-    def cancel(self) -> None:
-        self._link.interrupt()
-
-    def close(self) -> None:
-        self._link.close()
 
     def check_text(self, sql: str) -> Statement:
         return Statement(sql, guard.check_statement(sql, self._allowed))
@@ -80,9 +66,6 @@ class MssqlDriver(SqlDriver[Statement]):
 
     def reading(self, kind: ReadingKind, schema: str | None, count: int) -> Reading:
         return readings.reading(self._link, kind, schema, count)
-
-    def inspect(self, read: Callable[[Any], Reading]) -> Reading:
-        return read(self._link)
 
 
 _SERVER_ROLES = (

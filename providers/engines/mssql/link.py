@@ -124,7 +124,7 @@ class MssqlLink:
                 raise waited_for_lock() from None
             raise EngineError(error.number, _message(error).partition("DB-Lib error message")[0].strip()) from None
 
-    def interrupt(self) -> None:
+    def cancel(self) -> None:
         self._wire.interrupt()
 
     def close(self) -> None:

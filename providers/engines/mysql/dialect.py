@@ -46,10 +46,7 @@ DIALECT = Dialect(
     nine_digits="{} REGEXP '[0-9]{{9}}'",
     literal=literal,
     comparable=lambda _: True,
-    present="{} IS NOT NULL",
     length="char_length({})",
-    count="count",
-    first_rows="SELECT {body} LIMIT {count}",
     own_catalogs=r"(information_schema|performance_schema|mysql|sys)\..*|dual",
     statement_logs=(
         r"processlist|sys\W+(x\$)?session|innodb_trx|(innodb|schema_table)_lock_waits|events_statements_\w+"
@@ -57,15 +54,8 @@ DIALECT = Dialect(
     ),
     habits=Habits(
         as_number="CASE WHEN {0} REGEXP '^ *-?[0-9]+([.][0-9]+)? *$' THEN {0} + 0e0 END",
-        any_order="",
         enforces_references=True,
-        loose_types=False,
         loose_groups=True,
-        follows_extreme=False,
-        takes_first_row=False,
-        quoted_strings=False,
-        views_read_as_owner=False,
-        whole_means=False,
         plain_functions=r"(from|to|sec_to|time|date|period|str_to|unix|utc|inet6?|bin_to|is)_\w+|(add|sub|make)(date|time)|time(diff)?"
         r"|(year)?week(day)?|(day|month)name|microsecond|now|mid|field|find_in_set|strcmp|conv|bin|oct|crc32|ord|mod"
         r"|octet_length|json_(?!\w*agg|table)\w+",

@@ -1,6 +1,6 @@
 """The MySQL and MariaDB driver."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,10 +9,9 @@ from agent.records.plans import Plan
 from agent.records.readings import ReadingKind
 from agent.records.results import Limits, Result
 from agent.sql.scanner import Token
-from providers.core.contract import Target
-from providers.core.driver import Capture, Reading, SqlDriver
+from providers.core.driver import Capture, Reading
 from providers.core.errors import too_privileged
-from providers.core.urls import parse_server
+from providers.core.linked import LinkedDriver
 from providers.engines.mysql import catalog, grants, guard, plans, readings
 from providers.engines.mysql.dialect import AS_TEXT, DIALECT
 from providers.engines.mysql.link import MysqlLink
@@ -25,13 +24,8 @@ class Statement(NamedTuple):
     tokens: Sequence[Token]
 
 
-class MysqlDriver(SqlDriver[Statement]):
+class MysqlDriver(LinkedDriver[Statement, MysqlLink]):
     has_server_dialect = True
-
-    def __init__(self, target: Target) -> None:
-        super().__init__(target)
-        self._url = parse_server(target.url)
-        self._allowed = frozenset(name.lower() for name in target.allow_functions)
 
     def connect(self, seconds: float) -> None:
         self._link = MysqlLink(self._url, seconds)
@@ -41,17 +35,8 @@ class MysqlDriver(SqlDriver[Statement]):
         if held := grants.powers(grants.of_login(self._link, self._url.login)):
             raise too_privileged(self._url.login, held, read_only_login(self._link.database))
 
-    def begin(self, seconds: float) -> None:
-        self._link.begin(seconds)
-
     def end(self) -> None:
         self._link.end()
-
-    def cancel(self) -> None:
-        self._link.interrupt()
-
-    def close(self) -> None:
-        self._link.close()
 
     def check_text(self, sql: str) -> Statement:
         return Statement(sql, guard.check_statement(sql, self._url.database, self._allowed))
@@ -80,9 +65,6 @@ class MysqlDriver(SqlDriver[Statement]):
 
     def reading(self, kind: ReadingKind, schema: str | None, count: int) -> Reading:
         return readings.reading(self._link, kind, schema, count)
-
-    def inspect(self, read: Callable[[Any], Reading]) -> Reading:
-        return read(self._link)
 
 
 def read_only_login(database: str) -> str:

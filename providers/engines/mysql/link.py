@@ -149,7 +149,7 @@ class MysqlLink:
                 raise TimedOut from None
             raise EngineError(code, message) from None
 
-    def interrupt(self) -> None:
+    def cancel(self) -> None:
         """The server notices a closed socket only when it next writes, so the session is also killed."""
         self._wire.sever()
         if self._stopped:

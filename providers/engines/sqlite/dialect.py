@@ -24,10 +24,6 @@ DIALECT = Dialect(
     nine_digits="{} GLOB '*" + "[0-9]" * 9 + "*'",
     literal=standard_literal,
     comparable=lambda _: True,
-    present="{} IS NOT NULL",
-    length="length({})",
-    count="count",
-    first_rows="SELECT {body} LIMIT {count}",
     own_catalogs=r"(\w+\.)?((sqlite|pragma)_\w+|dbstat)",
     statement_logs="",
     habits=Habits(
@@ -35,15 +31,11 @@ DIALECT = Dialect(
             "CASE WHEN {0} GLOB '*[0-9]*' AND ltrim(trim({0}), '-') NOT GLOB '*[^0-9.]*' AND {0} NOT GLOB '*.*.*' "
             "THEN CAST({0} AS REAL) END"
         ),
-        any_order="",
-        enforces_references=False,
         loose_types=True,
         loose_groups=True,
         follows_extreme=True,
         takes_first_row=True,
         quoted_strings=True,
-        views_read_as_owner=False,
-        whole_means=False,
         indexes_share_names=True,
         plain_functions=r"datetime|time|timediff|julianday|unixepoch|printf|quote|(un)?likely|highlight|snippet|bm25|octet_length"
         r"|jsonb?(?!_group|_each|_tree)\w*",

@@ -2,36 +2,24 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from agent.catalog.tables import TableEstimate
 from agent.records.plans import Plan
 from agent.records.readings import ReadingKind
 from agent.records.results import Limits, Result
-from agent.sql.scanner import Token
 from providers.core.catalogs import captured
-from providers.core.contract import Target
-from providers.core.driver import Capture, Reading, SqlDriver
+from providers.core.driver import Capture, Reading
 from providers.core.errors import EngineError, too_privileged, unknown_database
-from providers.core.urls import parse_server
+from providers.core.linked import LinkedDriver, Scanned
 from providers.engines.trino import catalog, guard, plans, readings
 from providers.engines.trino.dialect import quoted
 from providers.engines.trino.link import DENIED, READ_ONLY, Link
 from providers.sql.dialect import standard_literal
 
 
-class Statement(NamedTuple):
-    text: str
-    tokens: Sequence[Token]
-
-
-class TrinoDriver(SqlDriver[Statement]):
+class TrinoDriver(LinkedDriver[Scanned, Link]):
     stamps_catalog = False
-
-    def __init__(self, target: Target) -> None:
-        super().__init__(target)
-        self._url = parse_server(target.url)
-        self._allowed = frozenset(name.lower() for name in target.allow_functions)
 
     def connect(self, seconds: float) -> None:
         self._link = link = Link(self._url, seconds)
@@ -83,30 +71,20 @@ class TrinoDriver(SqlDriver[Statement]):
             return error.code == READ_ONLY
         return True
 
-    def begin(self, seconds: float) -> None:
-        self._link.begin(seconds)
-
     def check(self) -> None:
         self._link.records("SELECT 1")
 
-    def cancel(self) -> None:
-        self._link.cancel()
+    def check_text(self, sql: str) -> Scanned:
+        return Scanned.of(sql, guard.check_statement(sql, self._allowed))
 
-    def close(self) -> None:
-        self._link.close()
-
-    def check_text(self, sql: str) -> Statement:
-        tokens = guard.check_statement(sql, self._allowed)
-        return Statement(sql[tokens[0].start : tokens[-1].end], tokens)
-
-    def check_objects(self, statement: Statement) -> None:
+    def check_objects(self, statement: Scanned) -> None:
         guard.Views(self._link, self._allowed).check(statement.tokens, [self._link.catalog], self._link.schema)
 
-    def read(self, statement: Statement, limits: Limits) -> Result:
+    def read(self, statement: Scanned, limits: Limits) -> Result:
         with self._link.read_only():
             return self._link.result(statement.text, limits)
 
-    def explain(self, statement: Statement) -> object:
+    def explain(self, statement: Scanned) -> object:
         with self._link.read_only():
             forms = [
                 self._link.records(f"EXPLAIN (TYPE {kind}, FORMAT JSON) {statement.text}") for kind in ("LOGICAL", "IO")

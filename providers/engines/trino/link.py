@@ -18,6 +18,7 @@ from agent.records.results import Limits, Result
 from providers.core.bounds import Collector
 from providers.core.endpoints import endpoint, tls_failed
 from providers.core.errors import EngineError, TimedOut, Unreachable, connection_lost, too_many_bytes
+from providers.core.linked import Timed
 from providers.core.tags import tagged
 from providers.core.urls import ServerUrl, no_answer, wrong_login
 
@@ -27,7 +28,7 @@ _LARGEST_PAGE = 32 * 1024 * 1024
 _PATIENCE_SECONDS = 10.0
 
 
-class Link:
+class Link(Timed):
     def __init__(self, url: ServerUrl, seconds: float) -> None:
         self._url, password = url, url.password or url.options.get("password")
         self._place = place = endpoint(url, (8080, 443), [8443], secure=bool(password))
@@ -61,13 +62,6 @@ class Link:
         )
         self._sets_limit, self._has_answered = True, False
         self.begin(seconds)
-
-    def begin(self, seconds: float) -> None:
-        self._deadline = time.monotonic() + seconds
-
-    @property
-    def seconds_left(self) -> float:
-        return self._deadline - time.monotonic()
 
     def go_without_time_limit(self) -> None:
         """For a login that may set no session property. Cancelling at our own deadline remains."""

@@ -1,15 +1,14 @@
 """EXPLAIN's JSON as a plan. What a connector does with a filter that it was handed is its own affair."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from agent.records.plans import Plan, PlanSummary
 from agent.records.results import Limits
-from providers.core.plans import access_of, plan_rows
+from providers.core.plans import access_of, plan_rows, walked
 
 
 def plan_of(logical: Any, inputs: Any, limits: Limits) -> Plan:
-    steps = list(_steps(logical, 0))
+    steps = list(walked(logical, "children"))
     scans = [node for _, node in steps if "Scan" in node["name"]]
     is_pushed = [
         "constraint" in (table := node["descriptor"].get("table", ""))
@@ -29,12 +28,6 @@ def plan_of(logical: Any, inputs: Any, limits: Limits) -> Plan:
     for read in inputs["inputTableColumnInfos"]:  # some connectors' steps do not name their table
         rows.append((0, "Reads {schema}.{table}".format(**read["table"]["schemaTable"]), _rows([read["estimate"]])))
     return Plan(plan_rows(("step", "rows"), rows, limits), summary, cheap=False)
-
-
-def _steps(node: Any, depth: int) -> Iterator[tuple[int, Any]]:
-    yield depth, node
-    for child in node["children"]:
-        yield from _steps(child, depth + 1)
 
 
 def _rows(estimates: Any) -> float | None:
