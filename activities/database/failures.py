@@ -3,7 +3,7 @@
 import re
 
 from agent.records.reads import DatabaseError
-from agent.run.fence import fence
+from agent.run.fence import fence, one_line
 from providers.core.errors import StatementFailed, TimedOut
 from runtime.stored import StoredStep
 
@@ -27,9 +27,13 @@ _KINDS = (
 )
 
 
-def failed_step(error: StatementFailed, elapsed_ms: int) -> StoredStep:
+def failed_step(error: StatementFailed, elapsed_ms: int, hint: str = "") -> StoredStep:
     outcome = DatabaseError(message=recorded(error), elapsed_ms=elapsed_ms, unsent=error.unsent or None)
-    return StoredStep(outcome=outcome, shown=fence(str(error)), engine_message=str(error))
+    return StoredStep(outcome=outcome, shown=fence(f"{error}\n{one_line(hint)}".rstrip()), engine_message=str(error))
+
+
+def is_about_a_column(error: StatementFailed) -> bool:
+    return recorded(error).endswith(("(UNKNOWN_COLUMN).", "(AMBIGUOUS_NAME)."))
 
 
 def recorded(error: StatementFailed) -> str:

@@ -9,11 +9,12 @@ from temporalio import activity
 from activities.database.allowance import Allowance
 from activities.database.computing import computed_facts, load_sources
 from activities.database.databases import ConnectionChanged, Database, Databases
-from activities.database.failures import failed_step
+from activities.database.failures import failed_step, is_about_a_column
 from activities.database.listing import fetch_list
 from activities.database.reads import Fetched, fetch
 from activities.database.reviewing import Reviewer
 from activities.telemetry.audit import audit
+from agent.catalog.hints import column_hint
 from agent.records.reads import (
     Completed,
     ComputeRead,
@@ -33,7 +34,7 @@ from agent.run.endings import connection_message
 from agent.run.fence import shown_result
 from agent.sql.facts import unparsed
 from providers import computing
-from providers.core.errors import Refused, StatementFailed, Unreachable
+from providers.core.errors import ProviderError, Refused, StatementFailed, Unreachable
 from runtime.clock import now_ms
 from runtime.store.backends import StoreUnavailable
 from runtime.store.steps import StepStore
@@ -118,8 +119,17 @@ class ReachActivities:
             )
             return StoredStep(outcome=failed, shown="The database could not be reached just now.")
         except StatementFailed as error:
-            return failed_step(error, allowance.elapsed_ms)
+            elapsed_ms = allowance.elapsed_ms
+            return failed_step(error, elapsed_ms, await self._hint(request, error, allowance))
         return await self._completed(request, database, fetched, allowance.elapsed_ms)
+
+    async def _hint(self, request: ReachRequest, error: StatementFailed, allowance: Allowance) -> str:
+        if isinstance(request.read, StatementRead) and is_about_a_column(error):
+            with contextlib.suppress(ProviderError):
+                catalog = await (await self._databases.open(request.caller)).provider.catalog(allowance.left())
+                if not catalog.truncated:
+                    return await asyncio.to_thread(column_hint, catalog.tables, request.read.sql, str(error))
+        return ""
 
     async def _fetch(self, request: ReachRequest, database: Database, allowance: Allowance) -> Fetched:
         read = request.read
