@@ -18,6 +18,7 @@ _NAMES = re.compile(
 _QUANTITIES = re.compile(
     r"n|cnt|count|total|sum|avg|average|mean|median|amount|revenue|sales|price|cost|spend|spent|profit|income|salary"
     r"|balance|budget|fee|tax|qty|quantity|units|rows|bytes|size|population|orders|customers|users|usd|eur|gbp"
+    r"|difference"
 )
 _AGGREGATES = ("sum", "count", "distinct-count", "mean")
 _NUMERIC_TYPE = re.compile(r"numeric|decimal|double|float|real|money|int(eger|\d*)\b", re.IGNORECASE)

@@ -16,7 +16,13 @@ def words(name: str) -> list[str]:
     return [_singular(word.lower()) for word in _WORD.findall(name)]
 
 
+def is_result(name: str) -> bool:
+    return bool(_RESULT.fullmatch(name))
+
+
 def _singular(word: str) -> str:
+    if word in ("has", "was", "news"):
+        return word
     if word.endswith("ies") and len(word) > 4 and word not in ("movies", "series", "species"):
         return word[:-3] + "y"
     return re.sub(r"(?<=ss)es$|(?<=[cs]h)es$|(?<=x)es$|(?<=\w[^sui])(?<!serie)(?<!specie)s$", "", word)
@@ -26,7 +32,7 @@ def noun(source: Source | str, count: int = 1) -> str:
     """What a source's rows are called: "invoice line", or "invoice lines"."""
     name = source if isinstance(source, str) else source.name
     one = " ".join(words(name))
-    if len(one) < 3 or _RESULT.fullmatch(name) or (isinstance(source, Source) and not source.table):
+    if len(one) < 3 or is_result(name) or (isinstance(source, Source) and not source.table):
         return f"row{'' if count == 1 else 's'} of {name if one else 'the subquery'}"
     if count == 1 or re.search(r"(people|children|staff|data|series|species)$", one):
         return one

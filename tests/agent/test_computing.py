@@ -35,6 +35,41 @@ def test_a_join_of_results_that_repeats_rows_is_doubted(in_process):
     assert "fan-out" in codes(in_process.run("shop", query(COUNTRIES), cities, joined))
 
 
+@pytest.mark.parametrize(
+    ("sql", "errors"),
+    [
+        ("SELECT count(*) AS customers FROM {0}", ["counted-groups"]),
+        (
+            "SELECT count(*) AS customers FROM (SELECT country, sum(customers) AS customers FROM {0} GROUP BY 1)",
+            ["counted-groups"],
+        ),
+        ("SELECT count(*) AS countries FROM {0}", []),
+        ("SELECT count(*) AS countries FROM {0}, range(999)", ["fan-out"]),
+        ("SELECT count(*) AS pairs FROM {0} a, {0} b", []),
+        ("SELECT count(*) AS countries FROM {0}, (SELECT max(customers) AS most FROM {0}) AS top", []),
+        (
+            "SELECT sum(customers) AS customers FROM (SELECT * FROM {0} UNION ALL SELECT * FROM {0} AS again)",
+            ["fan-out"],
+        ),
+        ("SELECT country FROM {0} WHERE customers > 50 UNION ALL SELECT country FROM {0} WHERE customers < 50", []),
+        (
+            "SELECT country FROM {0} WHERE country LIKE 'N%' UNION ALL SELECT country FROM {0} WHERE country NOT "
+            "LIKE 'N%'",
+            [],
+        ),
+        (
+            "(SELECT country FROM {0} ORDER BY country LIMIT 1) UNION ALL (SELECT country FROM {0} ORDER BY country "
+            "DESC LIMIT 1)",
+            [],
+        ),
+    ],
+)
+def test_a_figure_that_only_the_statements_shape_makes_is_an_error(in_process, sql, errors):
+    run = in_process.run("shop", query(COUNTRIES.replace(" n", " customers")), compute(sql))
+    doubts = run.all("statement-reviewed")[1]["doubts"]
+    assert [doubt["code"] for doubt in doubts if doubt["severity"] == "error"] == errors
+
+
 def test_an_error_is_inherited_through_any_number_of_computations(in_process):
     steps = query(FANNED), compute("SELECT fees * 2 AS twice FROM {0}"), compute("SELECT twice FROM {1}")
     run = in_process.run("shop", *steps, report(), report())

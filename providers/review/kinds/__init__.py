@@ -1,6 +1,18 @@
 """Every check. One takes a block, asks its meter for measures, and yields what they show."""
 
-from providers.review.kinds import dates, filters, groups, joins, limits, literals, nulls, numbers, repeats, unknown
+from providers.review.kinds import (
+    dates,
+    filters,
+    groups,
+    invented,
+    joins,
+    limits,
+    literals,
+    nulls,
+    numbers,
+    repeats,
+    unknown,
+)
 from providers.review.rules import Check
 
 # Probes are sent in this order, so those that can show an error come before the budget runs out.
@@ -9,6 +21,9 @@ CHECKS: tuple[Check, ...] = (
     unknown.estimates,
     repeats.fan_out,
     repeats.summed_sums,
+    invented.unread_source,
+    invented.repeated_branch,
+    invented.counted_groups,
     repeats.distinct_sum,
     repeats.counted_absence,
     nulls.not_in_null,
