@@ -138,6 +138,7 @@ def add_tools(server: MCPServer[object], api_for: ApiFor) -> None:
             tier=tier,
             previous_run_id=follow_up,
             connection_ids=tuple(also) if also else None,
+            interactive=eliciting.can_elicit(context) or None,
         )
         return await follower.start(api, context, request, wait)
 

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 from mcp import Client
+from mcp.types import ElicitResult
 from starlette.applications import Starlette
 
 from api import mcp
@@ -11,7 +12,7 @@ from api.client import Client as ApiClient
 from api.errors import ApiError
 from api.mcp.base import Api
 from api.mcp.server import build_server
-from evals.rig.model import query, report
+from evals.rig.model import call, query, report
 from evals.rig.product import TOKENS
 from tests.runs.estate import ORDERS, Gate
 from tests.surfaces.mcp_client import called, connected, to_its_end
@@ -37,6 +38,30 @@ async def test_a_question_is_answered_with_progress_and_evidence(product, transp
         assert await called(client, "get_run", run_id=answer["runId"]) == answer
         whole = await called(client, "get_evidence", run_id=answer["runId"], correlation_id=evidence["correlationId"])
         assert whole["result"]["rows"] == evidence["rows"]
+
+
+@pytest.mark.parametrize(("transport", "mode"), [("http", "auto"), ("stdio", "legacy")])
+async def test_a_question_of_the_run_reaches_the_person_as_a_form(product, transport, mode):
+    asking = call("ask_user", question="Paid orders, or all?", choices=["paid", "all"])
+    script, forms = product.model.play(asking, query(ORDERS), report("There are 1800 orders.")), []
+
+    async def fill_in(context, form):
+        forms.append(form.message)
+        return ElicitResult(action="accept", content={"text": "every one of them"})
+
+    async with connected(product, transport, mode=mode, elicitation_callback=fill_in) as client:
+        asked = await called(client, "ask", connection="shop", question=script.marker, workflow="investigation")
+        assert (await to_its_end(client, asked))["answered"]
+    assert forms == ["Paid orders, or all?"]
+    assert "every one of them" in script.requests[1]["messages"][-1]["content"]
+
+
+async def test_a_client_without_forms_is_never_waited_for(product):
+    script = product.model.play(call("ask_user", question="Which?"), query(ORDERS), report("There are 1800 orders."))
+    async with connected(product) as client:
+        asked = await called(client, "ask", connection="shop", question=script.marker, workflow="investigation")
+        assert (await to_its_end(client, asked))["answered"]
+    assert "NOBODY_TO_ASK" in script.requests[1]["messages"][-1]["content"]
 
 
 async def test_checkups_cancelling_and_ownership(product):
