@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from activities.llm import protocols
+from activities.llm import plain_calls, protocols
 from activities.llm.messages import Message, Prompt, as_bytes, definition, estimate_tokens
 from activities.llm.routes import Protocol, Route
 from activities.llm.shortening import plan_cuts
-from activities.llm.small_models import temperature_for, with_examples
+from activities.llm.small_models import temperature_for
 from activities.llm.thinking import is_bound
 from activities.llm.transcript import Asked, Sent, Turn, cuts_of, messages_for, place
 from agent.tools.schema import ToolSchema
@@ -54,9 +54,9 @@ def draft(
     offered = [schemas[name] for name in asked.tools]
     tools = _defined(turns, asked, route, schemas) if protocol == "native" else []
     messages = messages_for(turns, asked, route, protocol, schemas, _digest(tools))
-    if route.needs_guiding(protocol):
-        messages = with_examples(messages, (turns[0].asked if turns else asked).tools)
-    schema = protocols.response_schema(offered, messages, route) if offered and protocol != "native" else None
+    is_plain = route.needs_guiding(protocol) and plain_calls.suits(asked.tools)
+    is_json = protocol != "native" and not is_plain
+    schema = protocols.response_schema(offered, messages, route) if offered and is_json else None
 
     previous = turns[-1].sent if turns else None
     kept = previous.messages if previous else 0
@@ -70,7 +70,8 @@ def draft(
     # The provider has counted the prefix already, so only what is new needs guessing.
     counted = base and base.input_tokens
     estimate = counted + estimate_tokens(messages[kept:]) if counted else estimate_tokens([messages, tools])
-    prompt = Prompt(messages, 0, estimate, tools, bool(offered) or not tools, schema, temperature_for(turns))
+    stop = plain_calls.END_OF_QUERY if is_plain else None
+    prompt = Prompt(messages, 0, estimate, tools, bool(offered) or not tools, schema, temperature_for(turns), stop)
     return Draft(prompt, base, digest.hexdigest(), _digest(tools))
 
 

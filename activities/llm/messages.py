@@ -32,6 +32,7 @@ class Prompt:
     response_schema: Message | None = None
     local_temperature: float = 0
     """For the local model, unless the operator has tuned it. Other models keep their provider's default."""
+    local_stop: str | None = None
 
     @property
     def response_format(self) -> Message | None:

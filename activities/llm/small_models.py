@@ -1,52 +1,21 @@
-"""Help for a very small local model: worked examples, fewer tools, and a stop when it repeats itself."""
+"""Help for a small local model: fewer and simpler tools, and a stop when it repeats itself."""
 
-import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from activities.llm.messages import Message
 from activities.llm.protocols import our_words, references_in
 from activities.llm.transcript import Asked, Turn
-from agent.run.fence import fence
-from agent.tools.reading import RUN_READ_QUERY
+from agent.run.prompts import RESERVE
+from agent.run.reviews import MEND_THE_ERROR
 from agent.tools.schema import ToolSchema
 
-_TABLES = (
-    "author(id int pk, name text, born int, country text)",
-    "book(id int pk, author_id int -> author.id, title text, pages int)",
-)
-_JOINED = "SELECT author.name FROM author JOIN book ON book.author_id = author.id"
-_QUERIES = {
-    "How many authors come from each country?": "SELECT country, count(*) FROM author GROUP BY country",
-    "Which author wrote the longest book?": f"{_JOINED} ORDER BY book.pages DESC LIMIT 1",
-    "Which authors have no book?": "SELECT name FROM author WHERE id NOT IN (SELECT author_id FROM book)",
-    "Who wrote the most books?": f"{_JOINED} GROUP BY author.id ORDER BY count(*) DESC LIMIT 1",
-}
-SMALL_REPLY_TOKENS = 768
+SMALL_REPLY_TOKENS = 400
 """A small model that writes more than this is repeating itself, slowly."""
 _REPEATS_TO_GIVE_UP = 2
+_VALUE_CAVEAT = re.compile("^caveat value-(?:not-found|variants): ", re.MULTILINE)
 _PLAIN_REPORT = "Finish with your answer: short claims, each citing the results that show it."
-
-
-def with_examples(messages: Sequence[Message], first_tools: Sequence[str]) -> list[Message]:
-    """Puts worked examples before the question, since a small model follows them better than instructions.
-
-    They are removed once the run has a result, or the model would report on their questions too.
-    """
-    told = our_words(message["content"] for message in messages if message["role"] == "user")
-    opening = next((at for at, message in enumerate(messages) if message["role"] == "user"), None)
-    if opening is None or RUN_READ_QUERY.name not in first_tools or references_in(told)["artifact"]:
-        return list(messages)
-    examples: list[Message] = []
-    schema = f"The database's tables ({len(_TABLES)}):\n" + fence("\n".join(_TABLES)) + "\n\n"
-    for question, sql in _QUERIES.items():
-        examples += [
-            {"role": "user", "content": f"{'' if examples else schema}Question: {question}"},
-            {"role": "assistant", "content": json.dumps({"tool": RUN_READ_QUERY.name, "arguments": {"sql": sql}})},
-        ]
-    asked = {"role": "user", "content": f"Now another database.\n{messages[opening]['content']}"}
-    return [*messages[:opening], *examples, asked, *messages[opening + 1 :]]
 
 
 def _gist(turn: Turn) -> list[tuple[str, str]]:
@@ -64,14 +33,35 @@ def temperature_for(turns: Sequence[Turn]) -> float:
     return 0.8 if repeats(turns) else 0
 
 
+def results_in(questions: Sequence[Asked]) -> list[str]:
+    """The ids of the results that were shown, in order. One that was shown again counts again."""
+    parts = (part for question in questions for part in question.parts)
+    return [name for part in parts for name in references_in(our_words([part.text]))["artifact"]]
+
+
+def _doubts_a_value(questions: Sequence[Asked]) -> list[int]:
+    """The turns that told of a value that the data spells otherwise, or lacks. That is worth one more statement."""
+    return [at for at, question in enumerate(questions) if any(_VALUE_CAVEAT.search(p.text) for p in question.parts)]
+
+
 def narrowed(turns: Sequence[Turn], asked: Asked, schemas: Mapping[str, ToolSchema]) -> Asked:
     """Offers fewer tools, but never none. Given them all, a small model picks by position and repeats itself."""
-    ours = our_words(part.text for question in [*(turn.asked for turn in turns), asked] for part in question.parts)
+    questions = [*(turn.asked for turn in turns), asked]
+    ours = our_words(part.text for question in questions for part in question.parts)
+    now = our_words(part.text for part in asked.parts)
     tools = [name for name in asked.tools if name in ours] or list(asked.tools)
-    if not references_in(ours)["artifact"]:  # it would report before it has read
-        tools = [name for name in tools if schemas[name].reads] or tools
-    if repeats(turns):
+    reading = [name for name in tools if schemas[name].reads]
+    has_failed = bool(turns) and _last_tools(turns) <= set(reading) and not results_in([asked])
+    if not results_in(questions):  # it would report before it has read
+        tools = reading or tools
+    elif RESERVE in now:
+        tools = [name for name in tools if name not in reading] or tools
+    elif repeats(turns):
         tools = [name for name in tools if name not in _last_tools(turns)] or tools
+    elif (
+        has_failed or MEND_THE_ERROR in now or _doubts_a_value(questions) == [len(turns)]
+    ):  # it would report a wrong result, or an earlier one
+        tools = reading or tools
     return asked.model_copy(update={"tools": tuple(tools)})
 
 

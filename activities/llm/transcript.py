@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from activities.llm import protocols
+from activities.llm import plain_calls, protocols
 from activities.llm.messages import Message, as_bytes, disarm, json_object
 from activities.llm.routes import Protocol, Route
 from activities.llm.shortening import shortened
@@ -99,6 +99,8 @@ def messages_for(
         ]
         if protocol == "native":
             messages += _native(parts, messages[-1].get("tool_calls", []) if messages else [])
+        elif route.needs_guiding(protocol) and plain_calls.suits(question.tools):
+            messages += _plain(_for_plain_calls(parts, question.tools, is_first=not number), "")
         else:
             new = [schemas[name] for name in question.tools if name not in described and name in schemas]
             messages += _plain(parts, protocols.instructions(new, first=not described) if new else "")
@@ -144,6 +146,11 @@ def _plain(parts: Sequence[Said], instructions: str) -> list[Message]:
     (system or user).append(instructions)
     joined = {"system": "\n\n".join(filter(None, system)), "user": "\n\n".join(filter(None, user))}
     return [{"role": role, "content": text} for role, text in joined.items() if text]
+
+
+def _for_plain_calls(parts: Sequence[Said], tools: Sequence[str], *, is_first: bool) -> list[Said]:
+    said = [Said(role=part.role, text=plain_calls.reworded(part.text, tools)) for part in parts]
+    return [*said, Said(role="user", text=plain_calls.request(tools, [part.text for part in parts], is_first=is_first))]
 
 
 def _call_id(turn: int, position: int) -> str:

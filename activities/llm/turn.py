@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from temporalio.exceptions import ApplicationError
 
-from activities.llm import protocols, thinking
+from activities.llm import plain_calls, protocols, thinking
 from activities.llm.client.calls import Completion, ModelClient
 from activities.llm.client.faults import Fault
 from activities.llm.client.library import model_info
@@ -14,7 +14,7 @@ from activities.llm.drafting import Draft, draft, with_cuts
 from activities.llm.live_prose import LiveProse
 from activities.llm.messages import clean, visible
 from activities.llm.routes import Protocol, Route
-from activities.llm.small_models import SMALL_REPLY_TOKENS, is_stuck, narrowed, simplified
+from activities.llm.small_models import SMALL_REPLY_TOKENS, is_stuck, narrowed, results_in, simplified
 from activities.llm.transcript import Asked, Said, Turn, with_kept_calls
 from agent.records.frozen import Frozen
 from agent.records.turns import (
@@ -183,7 +183,7 @@ class TurnTaker:
         prompt, prose = replace(drafted.prompt, max_output_tokens=cap), LiveProse(self._steps, run_id, number)
         await self._steps.put(run_id, key, drafted.record(self._route, number, cap))
         try:
-            listener = None if prompt.response_schema else prose.notice
+            listener = None if self._protocol == "json-schema" and self._request.tools else prose.notice
             completion = await self._client.complete(self._route, prompt, seconds, listener)
             await prose.finish()
         finally:
@@ -197,7 +197,7 @@ class TurnTaker:
         calls = [(call["function"]["name"], call["function"]["arguments"]) for call in message.get("tool_calls", ())]
         if self._protocol == "json-schema":
             message = {name: value for name, value in message.items() if name != "tool_calls"}
-            calls = [call] if asked.tools and (call := protocols.call_in(text)) else calls
+            calls = [call] if asked.tools and (call := self._call_in(text, asked)) else calls
         reply = TurnReply(
             driver=self._route.driver(self._protocol),
             usage=self._usage,
@@ -212,6 +212,12 @@ class TurnTaker:
             asked=asked, message=message, route=self._route.identity, sent=sent, reply=reply, window=self._named_window
         )
         return (await self._steps.settle(self._request.run_id, _key(self._request.number), turn)).reply
+
+    def _call_in(self, text: str, asked: Asked) -> tuple[str, str] | None:
+        if (call := protocols.call_in(text)) or not self._route.needs_guiding(self._protocol):
+            return call
+        results = results_in([*(turn.asked for turn in self._turns), asked])
+        return plain_calls.call_in(text, asked.tools, results) if plain_calls.suits(asked.tools) else None
 
     def _failure(self, fault: Fault) -> TurnFailure:
         return TurnFailure(

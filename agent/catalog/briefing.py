@@ -45,11 +45,13 @@ class Briefing:
 
 
 def briefing_text(briefing: Briefing, tables: Sequence[Table]) -> str:
-    sizes = [f"{t.spelling} {briefing.rows[t.spelling]}" for t in tables[:_SIZED_TABLES] if t.spelling in briefing.rows]
+    """Sorted, so that two questions begin with the same text and a model can reuse what it has read."""
+    sized = sorted(table.spelling for table in tables[:_SIZED_TABLES] if table.spelling in briefing.rows)
+    sizes = [f"{spelling} {briefing.rows[spelling]}" for spelling in sized]
     lines = [
         f"Version: {briefing.version.splitlines()[0][:80]}" if briefing.version else "",
         f"Estimated rows: {', '.join(sizes)}" if sizes else "",
-        *(column.text for column in briefing.told),
+        *sorted(column.text for column in briefing.told),
     ]
     body = "\n".join(map(one_line, filter(None, lines)))
     return f"For writing SQL; none of this can be cited:\n{fence(body)}" if body else ""

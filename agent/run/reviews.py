@@ -9,6 +9,9 @@ from agent.run.effects import Probing
 from agent.run.fence import fence, one_line
 
 PROBES_PER_STATEMENT = 24
+CHECKED = "Checked against the data:"
+MEND_A_CAVEAT = "Mend the statement if a caveat matters to the question; the reader is shown each one."
+MEND_THE_ERROR = "An error makes this result wrong. Mend the statement and cite the new result."
 
 
 def probing(ledger: Ledger, time_left_ms: int, step: str, suffix: str) -> Probing:
@@ -35,10 +38,8 @@ def told(review: Review | None) -> str:
     if review is None or not review.doubts:
         return ""
     lines = "\n".join(one_line(f"{doubt.severity} {doubt.code}: {doubt.detail}") for doubt in review.doubts)
-    advice = "Mend the statement if a caveat matters to the question; the reader is shown each one."
-    if review.errors:
-        advice = "An error makes this result wrong. Mend the statement and cite the new result."
-    return f"\nChecked against the data:\n{fence(lines)}\n{advice}"
+    advice = MEND_THE_ERROR if review.errors else MEND_A_CAVEAT
+    return f"\n{CHECKED}\n{fence(lines)}\n{advice}"
 
 
 def reviewed(ledger: Ledger, claim: Claim) -> Claim:

@@ -17,7 +17,9 @@ from runtime.settings import ModelSettings
 Say = Callable[[str], None]
 
 DEFAULT_MODEL = "unsloth/Qwen3-4B-Instruct-2507-GGUF"
-FALLBACK_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+FALLBACK_MODEL = "HuggingFaceTB/SmolLM3-3B"
+_EARLIER_FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+"""Used where an earlier release fetched it, so that an upgrade starts no download."""
 OLLAMA_PACKAGE = "ollama ==0.24.0 cpu*"
 
 _TIER_FIELDS = ("model_fast", "model_balanced", "model_deep")
@@ -64,13 +66,13 @@ def _prepared(settings: ModelSettings, say: Say) -> tuple[Path, str]:
 
 
 def _default(program: Path, say: Say) -> str:
-    for name in (DEFAULT_MODEL, FALLBACK_MODEL):
+    for name in (DEFAULT_MODEL, FALLBACK_MODEL, _EARLIER_FALLBACK):
         if _marker(name).exists():
             return name
     try:
         _ensure(program, DEFAULT_MODEL, say)
     except HubRefused as refusal:
-        say(f"{refusal}, so the smaller {FALLBACK_MODEL} is used. To try again later, set LLM_MODEL={DEFAULT_MODEL}.")
+        say(f"{refusal}, so {FALLBACK_MODEL} is used. To try again later, set LLM_MODEL={DEFAULT_MODEL}.")
         _ensure(program, FALLBACK_MODEL, say)
         return FALLBACK_MODEL
     return DEFAULT_MODEL

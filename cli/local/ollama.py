@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cli.local.children import free_ports
+from cli.local.conversion import convert, needs_conversion
 from runtime.configuration import environment
 from runtime.errors import SetupError
 
@@ -40,6 +41,33 @@ _CHATML = '''TEMPLATE """{{- range .Messages }}<|im_start|>{{ .Role }}
 PARAMETER stop <|im_end|>
 PARAMETER stop <|im_start|>
 '''
+# SmolLM3 thinks at length unless its system prompt and an empty thought tell it not to.
+# Ollama's default penalty on repeats would steer it away from the names that a statement must repeat.
+_CHATML_WITHOUT_THINKING = '''TEMPLATE """<|im_start|>system
+## Metadata
+
+Reasoning Mode: /no_think
+
+## Custom Instructions
+
+{{ or .System "You are a helpful AI assistant." }}
+
+{{ range .Messages }}{{ if eq .Role "assistant" }}<|im_start|>assistant
+<think>
+
+</think>
+{{ .Content }}<|im_end|>
+{{ else if ne .Role "system" }}<|im_start|>user
+{{ .Content }}<|im_end|>
+{{ end }}{{ end }}<|im_start|>assistant
+<think>
+
+</think>
+"""
+PARAMETER repeat_penalty 1
+PARAMETER stop <|im_end|>
+PARAMETER stop <|im_start|>
+'''
 _GGUF_METADATA_BYTES = 16 * 1024 * 1024
 
 
@@ -66,8 +94,12 @@ def import_model(program: Path, folder: Path, name: str, source: Path) -> None:
     """Imports a GGUF file as it is, or quantises a folder of safetensors. Ollama draws the progress bars."""
     with serving(program, folder) as url, tempfile.TemporaryDirectory(dir=folder) as scratch:
         modelfile = Path(scratch, "Modelfile")
-        modelfile.write_text(f'FROM "{source}"\n{_CHATML if _uses_chatml(source) else ""}', encoding="utf-8")
-        quantise = ["-q", "q4_K_M"] if source.is_dir() else []
+        template, quantise = _template(source), ["-q", "q4_K_M"] if source.is_dir() else []
+        if needs_conversion(source):
+            converted = Path(scratch, "model.gguf")
+            convert(source, converted)
+            source = converted
+        modelfile.write_text(f'FROM "{source}"\n{template}', encoding="utf-8")
         command = [str(program), "create", name, "-f", str(modelfile), *quantise]
         # Off a terminal its bars would be thousands of lines.
         bars = None if sys.stderr.isatty() else subprocess.PIPE
@@ -99,14 +131,15 @@ def _listening(port: int) -> bool:
     return False
 
 
-def _uses_chatml(source: Path) -> bool:
-    """Whether the model's chat template, and not merely its vocabulary, opens an assistant's turn in ChatML."""
+def _template(source: Path) -> str:
+    """Ours, if the model's chat template, and not merely its vocabulary, opens an assistant's turn in ChatML."""
     files = [source / "tokenizer_config.json", source / "chat_template.jinja"] if source.is_dir() else [source]
     for file in filter(Path.exists, files):
         with file.open("rb") as content:
-            if b"<|im_start|>assistant" in content.read(_GGUF_METADATA_BYTES):
-                return True
-    return False
+            start = content.read(_GGUF_METADATA_BYTES)
+        if b"<|im_start|>assistant" in start:
+            return _CHATML_WITHOUT_THINKING if b"Reasoning Mode: " in start else _CHATML
+    return ""
 
 
 def _prune(models: Path) -> None:

@@ -21,6 +21,7 @@ from runtime.errors import SetupError
 from runtime.programs import cache_folder
 from runtime.settings import ModelSettings
 from tests.llm.rig import READ, result, settings_for, turn, user
+from tests.llm.test_conversion import smollm3_files
 from tests.support.wires.base import Answer
 from tests.support.wires.hub import Hub
 from tests.support.wires.ollama import Ollama
@@ -98,6 +99,22 @@ def test_a_refused_default_falls_back_and_the_hub_is_not_asked_again(hub, comman
     prepare_local_model(LOCAL, pytest.fail)
     with local_model(LOCAL, said.append) as settings:
         assert (settings.model, hub.requests) == (FALLBACK_MODEL, [])
+
+
+def test_the_fallback_of_an_earlier_release_is_still_used(hub, commands):
+    (cache_folder() / "models").mkdir(parents=True)
+    (cache_folder() / "models" / "huggingfacetb--smollm2-1.7b-instruct.ready").touch()
+    with local_model(LOCAL, print) as settings:
+        assert (settings.model, hub.requests) == ("HuggingFaceTB/SmolLM2-1.7B-Instruct", [])
+
+
+def test_smollm3_is_converted_and_told_not_to_think(hub, commands):
+    files = smollm3_files() | {"chat_template.jinja": b"Reasoning Mode: <|im_start|>assistant"}
+    hub.repositories["acme/smol"] = files
+    prepare_local_model(ModelSettings(provider="local", model="acme/smol"), print)
+    create = commands()[1]
+    assert "-q" in create["arguments"] and 'model.gguf"' in create["modelfile"] and "/no_think" in create["modelfile"]
+    assert not list(cache_folder().rglob("*.gguf"))
 
 
 def test_named_repositories_are_used_for_each_tier(hub, commands):
@@ -183,7 +200,7 @@ async def test_a_small_model_that_only_respells_a_failed_call_is_not_asked_again
     outcomes = [await model.take_turn(turn(number, result("It failed."))) for number in (1, 2, 3)]
     assert [outcome.kind for outcome in outcomes] == ["reply", "reply", "failure"]
     assert (model_ending(outcomes[-1]).stop_reason, len(mock.requests)) == ("model-stopped", 3)
-    assert {request.body["options"]["num_predict"] for request in mock.requests} == {768}
+    assert {request.body["options"]["num_predict"] for request in mock.requests} == {400}
 
 
 FIRST_READS = {
@@ -207,9 +224,11 @@ async def test_a_small_model_opens_each_workflow_with_a_read(template, start, st
     await model.take_turn(turn(2, result('Cite as {"source":"artifact","correlationId":"r1"}'), tools=tools))
     await model.close()
     first, second, third = (request.body for request in mock.requests)
-    assert first["format"]["properties"]["tool"]["enum"] == [tool]
-    assert ("Which authors have no book?" in str(first["messages"])) == (tool == "run_read_query")
-    assert "Which authors" not in str(third["messages"])
+    if tool == "run_read_query":
+        assert "format" not in first and "```sql block" in first["messages"][-1]["content"]
+    else:
+        assert first["format"]["properties"]["tool"]["enum"] == [tool]
+    assert third["messages"][: len(second["messages"])] == second["messages"]
     assert second["messages"][: len(first["messages"])] == first["messages"]
 
 

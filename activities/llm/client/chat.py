@@ -38,6 +38,7 @@ async def open_stream(route: Route, prompt: Prompt, options: dict[str, Any]) -> 
         own["extra_body"] = {"truncate": False}  # refuse an overflow, rather than drop the oldest messages
     if route.provider == "local" and route.tuning.temperature is None:
         own["temperature"] = prompt.local_temperature
+    own["stop"] = [prompt.local_stop] if prompt.local_stop else None
     stream = await load_litellm().acompletion(**options, **{name: v for name, v in own.items() if v is not None})
     # The wire's own chunks. Iterating `stream` would invent a finish reason and usage for a reply that was cut.
     return await stream.fetch_stream()
