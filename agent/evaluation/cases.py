@@ -111,8 +111,11 @@ class Case(Written):
         return self
 
 
+def shuffled(cases: Sequence[Case], seed: int) -> list[Case]:
+    return sorted(cases, key=lambda case: hashlib.sha256(f"{seed}/{case.id}".encode()).digest())
+
+
 def sampled(cases: Sequence[Case], size: int | None, seed: int, skip: int = 0) -> list[Case]:
     """A slice of one fixed shuffle, in the suite's order. Slices of one seed that do not overlap share no case."""
-    shuffled = sorted(cases, key=lambda case: hashlib.sha256(f"{seed}/{case.id}".encode()).digest())
-    taken = {case.id for case in shuffled[skip:][:size]}
+    taken = {case.id for case in shuffled(cases, seed)[skip:][:size]}
     return [case for case in cases if case.id in taken]

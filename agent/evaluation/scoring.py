@@ -111,7 +111,7 @@ def judged(case: Case, ledger: Ledger, golds: Sequence[Rows], given: Sequence[Ro
     if case.sql and not given:
         problems.append("It presented, cited or drafted no statement that could be compared.")
     elif case.sql:
-        differences = [(_difference(case, golds, rows), rows.sql) for rows in given]
+        differences = [(mismatch(case, golds, rows), rows.sql) for rows in given]
         problem, sql = next((pair for pair in differences if pair[0] is None), differences[-1])
         if problem and (lost := next((rows for rows in (*golds, *given) if rows.is_outage), None)):
             return Judgement("outage", lost.problem)
@@ -124,7 +124,7 @@ def judged(case: Case, ledger: Ledger, golds: Sequence[Rows], given: Sequence[Ro
     return Judgement("wrong", " ".join(problems), sql)
 
 
-def _difference(case: Case, golds: Sequence[Rows], given: Rows) -> str | None:
+def mismatch(case: Case, golds: Sequence[Rows], given: Rows) -> str | None:
     if given.result is None:
         return f"Its statement did not run: {given.problem}"
     found = [

@@ -1,0 +1,1 @@
+"""Compares dbsleuth with one plain prompt to the same local model."""
