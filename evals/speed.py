@@ -23,6 +23,7 @@ from mcp import Client, StdioServerParameters
 from cli.local.children import DBSLEUTH
 from evals.floor import bare_times
 from evals.rig.model import Reply, Request, after, call, query, report
+from evals.rig.processes import wait_until
 from evals.rig.product import TOKENS, Product, Run
 from runtime.configuration import environment
 
@@ -164,23 +165,27 @@ def statement(product: Product) -> Iterator[str]:
     yield f"a warm statement over MCP with its review, beyond the database's time: {median:.0f} ms, p95 {p95:.0f} ms"
 
 
-def memory(product: Product) -> Iterator[str]:
-    def mib() -> dict[str, int]:
-        return {name: process.memory_info().rss // _MIB for name, process in processes(product).items()}
+def resident_mib(product: Product) -> dict[str, int]:
+    return {name: process.memory_info().rss // _MIB for name, process in processes(product).items()}
 
-    yield f"MiB at the start: {mib()}"
+
+def open_runs(product: Product) -> Iterator[str]:
     release = threading.Event()
     held = [product.start("db", after(release.wait, Reply("Done."))) for _ in range(500)]
-    while not all(run.script.requests for run in held):
-        time.sleep(0.2)
-    yield f"with 500 open runs: {mib()}"
+    wait_until(lambda: all(run.script.requests for run in held), "model request from each of 500 runs")
+    yield f"MiB with 500 open runs: {resident_mib(product)}"
     release.set()
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(Run.finish, held))
-        for done in range(1_000, 3_001, 500):
+
+
+def memory(product: Product) -> Iterator[str]:
+    yield f"MiB at the start: {resident_mib(product)}"
+    with ThreadPoolExecutor(8) as pool:
+        for done in range(500, 3_001, 500):
             list(pool.map(lambda _: product.run("db", query(READS[-1]), report()), range(500)))
             product.model.scripts.clear()
-            yield f"after {done:,} runs: {mib()}"
+            yield f"after {done:,} runs: {resident_mib(product)}"
     pages = [product.request("GET", "/runs").raise_for_status().elapsed.total_seconds() for _ in range(9)]
     yield f"first page of history, 3,000 runs: {statistics.median(pages) * 1000:.0f} ms"
 
@@ -219,7 +224,7 @@ def export(product: Product) -> Iterator[str]:
         yield f"as {form}: {measured('api', partial(download, form))}"
 
 
-_ALL = (overhead, crowd, floor, cold_checkup, first_request, watchers, statement, export, memory)
+_ALL = (overhead, crowd, floor, cold_checkup, first_request, watchers, statement, export, memory, open_runs)
 MEASURES = {measure.__name__: measure for measure in _ALL}
 
 

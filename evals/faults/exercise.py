@@ -4,17 +4,19 @@ import asyncio
 import contextlib
 import os
 import random
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
-from evals.faults.checks import executions, violations
+from evals.faults.checks import executions, probes_sent, rollout_violations, schedule_violations, violations
 from evals.faults.client import Client, Seen
 from evals.faults.cluster import NAMESPACE, Cluster, Process
-from evals.faults.plan import PlannedRun, Wave, waves_of
-from evals.faults.takeover import Kill, takeovers_ms
+from evals.faults.plan import ROLLOUT, STRUCK_SLEEP_S, Kind, PlannedRun, Wave, waves_of
+from evals.faults.schedule import Firings, schedule_checkup
+from evals.faults.takeover import Kill, runs_handed_over, takeovers_ms
 from evals.rig import model
 from evals.rig.processes import wait_until
 from evals.rig.product import Json
@@ -25,10 +27,14 @@ from runtime.clock import now_ms
 class Findings:
     seen: list[Seen]
     executed: Counter[str]
+    probes: dict[str, Counter[str]]
     violations: list[tuple[str, str]]
-    struck: Counter[str]
-    """The faults that came in the middle of a statement, as planned."""
+    struck: Counter[tuple[str, Kind]]
+    """The faults that came as planned, each with its moment."""
     takeovers_ms: list[int]
+    firings: Firings
+    crossed: int
+    """How many runs both releases worked on."""
     loads: list[float]
 
     def events(self, kind: str) -> list[Json]:
@@ -40,38 +46,52 @@ class Exercise:
         self._cluster, self._seed, self._say = cluster, seed, say
         self._deadline, self._chance = time.monotonic() + within_s, random.Random(seed)
         self._seen: list[Seen] = []
+        self._following: list[Future[None]] = []
         self._kills: list[Kill] = []
-        self._struck = Counter[str]()
+        self._struck = Counter[tuple[str, Kind]]()
         self._model_is_down = False
+        self._rolled_out: list[Seen] = []
 
     def run(self, runs: int, faults: Sequence[str]) -> Findings:
-        cluster, loads, clients = self._cluster, [], list[Future[None]]()
-        with ThreadPoolExecutor(runs) as pool:
+        """With `ROLLOUT` among the faults, the cluster must have been started on an earlier release."""
+        cluster, loads = self._cluster, []
+        first_pids = [worker.popen.pid for worker in cluster.workers]
+        remove_schedule = schedule_checkup(cluster.apis[0])
+        with ThreadPoolExecutor(runs) as self._pool:
             try:
                 for wave in waves_of(self._seed, runs, faults):
-                    struck, *others = map(self._client, (wave.struck, *wave.others))
-                    clients += [ended := pool.submit(struck.see_through), *(pool.submit(c.see_through) for c in others)]
-                    self._strike(wave, struck, ended)
+                    (self._roll_out if wave.fault == ROLLOUT else self._strike)(wave)
                     loads.append(os.getloadavg()[0])
-                for client in clients:
+                for client in self._following:
                     client.result()
             finally:
                 self._deadline = 0
-        executed = executions(cluster.target.log.read_text())
+        firings, log = remove_schedule(), cluster.target.log.read_text()
+        executed, probes = executions(log), probes_sent(log)
         broken = [
             (promise, f"run {seen.plan.number} {seen.run_ids[:1]}: {how}")
             for seen in self._seen
-            for promise, how in violations(seen, executed)
+            for promise, how in violations(seen, executed, probes)
         ]
+        broken += schedule_violations(firings, probes)
+        crossed = asyncio.run(runs_handed_over(cluster.address, NAMESPACE, _ids(self._rolled_out), first_pids))
+        broken += rollout_violations(self._rolled_out, crossed) if ROLLOUT in faults else ()
         if sessions := cluster.busy_sessions():
             broken.append(("nothing is left running", f"{len(sessions)} sessions are busy at the end"))
-        run_ids = [run_id for seen in self._seen for run_id in seen.run_ids[:1]]
-        waits = asyncio.run(takeovers_ms(cluster.address, NAMESPACE, run_ids, self._kills))
-        return Findings(self._seen, executed, broken, self._struck, waits, loads)
+        waits = asyncio.run(takeovers_ms(cluster.address, NAMESPACE, _ids(self._seen), self._kills))
+        return Findings(self._seen, executed, probes, broken, self._struck, waits, firings, crossed, loads)
 
-    def _client(self, plan: PlannedRun) -> Client:
-        self._seen.append(seen := Seen(plan, self._cluster.model.play(*map(self._fallible, plan.steps()))))
-        return Client(self._cluster, seen, lambda: time.monotonic() > self._deadline)
+    def _send(self, plan: PlannedRun, held_until: threading.Event | None = None) -> tuple[Client, Future[None]]:
+        """Starts the run. The model keeps back its second turn until the event, if there is one."""
+        play = self._cluster.model.play
+        child_script = play(*map(self._fallible, plan.child_steps()))
+        steps = plan.steps(child_script.marker)
+        if held_until:
+            steps[1] = model.after(held_until.wait, steps[1])
+        self._seen.append(seen := Seen(plan, play(*map(self._fallible, steps)), child_script))
+        client = Client(self._cluster, seen, lambda: time.monotonic() > self._deadline)
+        self._following.append(ended := self._pool.submit(client.see_through))
+        return client, ended
 
     def _fallible(self, step: model.Step) -> model.Step:
         def hang_up() -> None:
@@ -85,44 +105,97 @@ class Exercise:
 
         return reply
 
-    def _strike(self, wave: Wave, client: Client, ended: Future[None]) -> None:
+    def _await_moment(self, wave: Wave, seen: Seen, ended: Future[None]) -> Process | None:
+        """Returns the worker that has the struck run's work, or None if the run ended before its moment was seen."""
+        cluster, kind = self._cluster, wave.struck.kind
+
+        def worker() -> Process | None:
+            if not seen.run_ids:
+                return None
+            if kind == "wait":
+                return cluster.worker_that_began(seen.run_ids[0]) if seen.events("input-requested") else None
+            if kind == "probe":
+                return cluster.worker_sleeping_in(seen.run_ids[0], without=wave.struck.prefix)
+            return cluster.worker_sleeping_in(wave.struck.prefix)
+
+        found = wait_until(lambda: worker() or ended.done(), kind, self._deadline - time.monotonic())
+        if not isinstance(found, Process):
+            self._say(f"{wave.fault}: the {kind} of run {wave.struck.number} was never seen")
+            return None
+        self._say(f"{wave.fault}: strikes during the {kind} of run {wave.struck.number}")
+        self._struck[wave.fault, kind] += 1
+        return found
+
+    def _roll_out(self, wave: Wave) -> None:
+        """As the runbook says: migrate, then replace the API replicas and the workers, one at a time.
+
+        Half of the runs are open throughout. The other half begin while a worker of each release is running.
+        """
+        cluster, done, half = self._cluster, threading.Event(), len(wave.others) // 2
+        try:
+            held = [self._send(plan, done)[0].seen for plan in wave.others[:half]]
+            wait_until(lambda: all(len(seen.script.requests) > 1 for seen in held), "held turns")
+            cluster.migrate(cluster.variables)
+            for replica in cluster.replicas:
+                cluster.replace(replica)
+            client, ended = self._send(wave.struck)
+            first = self._await_moment(wave, client.seen, ended) or cluster.workers[0]
+            cluster.replace(first)
+            for plan in wave.others[half:]:
+                self._send(plan)
+            time.sleep(max((plan.delay_s for plan in wave.others[half:]), default=0))
+            cluster.replace(next(worker for worker in cluster.workers if worker is not first))
+        finally:
+            done.set()
+        for following in self._following:
+            following.result()
+        self._rolled_out = [*self._seen]
+
+    def _strike(self, wave: Wave) -> None:
         """Returns with everything running again, so that one fault is measured at a time."""
-        cluster, left_s = self._cluster, self._deadline - time.monotonic()
-        worker = wait_until(lambda: cluster.worker_sleeping_in(wave.struck.prefix) or ended.done(), "statement", left_s)
-        if not isinstance(worker, Process):
-            self._say(f"{wave.fault}: its statement was never seen running")
+        cluster, (client, ended) = self._cluster, self._send(wave.struck)
+        for plan in wave.others:
+            self._send(plan)
+        if (worker := self._await_moment(wave, client.seen, ended)) is None:
             return
-        self._say(f"{wave.fault}: strikes during run {wave.struck.number}")
-        self._struck[wave.fault] += 1
+
+        def cycle(stop: Callable[[], object], start: Callable[[], object], outage_s: float = wave.outage_s) -> None:
+            stop()
+            client.may_answer.set()
+            time.sleep(outage_s)
+            start()
+
         match wave.fault:
             case "worker":
                 worker.kill()
                 self._kills.append(Kill(worker.popen.pid, now_ms()))
+                client.may_answer.set()
                 ended.result()  # so that it is the other worker that takes over
                 worker.start()
             case "api":
-                _cycle((replica := self._chance.choice(cluster.replicas)).kill, replica.start, wave.outage_s)
+                cycle((replica := self._chance.choice(cluster.replicas)).kill, replica.start)
             case "temporal":
-                _cycle(cluster.temporal.kill, cluster.temporal.start, wave.outage_s)
+                cycle(cluster.temporal.kill, cluster.temporal.start)
                 cluster.wait_for_temporal()
             case "store":  # it comes back only after the statement has its result to store
-                _cycle(cluster.store.stop, cluster.store.start, wave.struck.sleeps_s[0] + wave.outage_s)
+                cycle(cluster.store.stop, cluster.store.start, STRUCK_SLEEP_S + wave.outage_s)
             case "database":
-                _cycle(cluster.target.stop, cluster.target.start, wave.outage_s)
+                cycle(cluster.target.stop, cluster.target.start)
             case "model":
-                self._model_is_down, asked = True, len(client.seen.script.requests)
+                scripts = (client.seen.script, client.seen.child_script)
+                self._model_is_down, asked = True, sum(len(script.requests) for script in scripts)
+                client.may_answer.set()
                 with contextlib.suppress(TimeoutError):
-                    wait_until(lambda: len(client.seen.script.requests) > asked, "model request", 60)
+                    wait_until(lambda: sum(len(script.requests) for script in scripts) > asked, "model request", 60)
                 time.sleep(wave.outage_s)
                 self._model_is_down = False
             case "cancel":
                 client.cancel()
+                client.may_answer.set()
         for process in (*cluster.workers, *cluster.replicas):
             process.wait_until_ready()
         ended.result()
 
 
-def _cycle(stop: Callable[[], object], start: Callable[[], object], outage_s: float) -> None:
-    stop()
-    time.sleep(outage_s)
-    start()
+def _ids(runs: Sequence[Seen]) -> list[str]:
+    return [run_id for seen in runs for run_id in seen.family]

@@ -1,6 +1,6 @@
-"""How long a killed worker's work lay idle, read from Temporal's own history."""
+"""Which worker took over a run, and how long its work lay idle, read from Temporal's own history."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from temporalio.api.history.v1 import HistoryEvent
@@ -19,6 +19,16 @@ async def takeovers_ms(address: str, namespace: str, run_ids: Iterable[str], kil
         events = (await client.get_workflow_handle(run_id).fetch_history()).events
         found += [waited for kill in kills for waited in _waits_ms(events, kill)]
     return found
+
+
+async def runs_handed_over(address: str, namespace: str, run_ids: Iterable[str], old_pids: Collection[int]) -> int:
+    """How many runs had workflow tasks completed both by one of those workers and by another."""
+    client, count = await Client.connect(address, namespace=namespace), 0
+    for run_id in run_ids:
+        events = (await client.get_workflow_handle(run_id).fetch_history()).events
+        workers = {event.workflow_task_completed_event_attributes.identity for event in events} - {""}
+        count += {int(identity.partition("@")[0]) in old_pids for identity in workers} == {True, False}
+    return count
 
 
 def _waits_ms(events: Sequence[HistoryEvent], kill: Kill) -> Iterator[int]:
