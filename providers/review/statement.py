@@ -203,11 +203,23 @@ class Statement:
         written, is_quoted = column.this.meta.get("written", (column.name, False))
         if table and (stored := stored_column(table, column.name)):
             column.set("this", exp.to_identifier(stored.name, quoted=True))
-        elif not column.table and is_quoted and self.habits.quoted_strings and not gaps:
+        elif not column.table and is_quoted and self.habits.quoted_strings and not gaps and _is_value(column):
             column.replace(exp.Literal.string(written))
         elif table or not source:
             column.set("this", exp.Identifier(this=written, quoted=is_quoted))
             gaps.append(f"The name {written[:60]} could not be traced to a column.")
+
+
+def _is_value(word: exp.Expr) -> bool:
+    """Whether a quoted word stands where a string is likelier than a misspelled name."""
+    parent, is_first = word.parent, word.arg_key == "this"
+    if isinstance(parent, exp.EQ | exp.NEQ) and is_first:  # "Oslo" = city
+        return isinstance(parent.expression, exp.Column) and bool(parent.expression.table)
+    if isinstance(parent, exp.Alias):
+        return bool(parent.find_ancestor(exp.Union)) and parent.alias.lower() != word.name.lower()
+    if isinstance(parent, exp.Func):
+        return not is_first or isinstance(parent.parent, exp.Case)
+    return isinstance(parent, exp.Predicate | exp.DPipe) and not is_first
 
 
 def stored_column(table: Table, name: str) -> Column | None:

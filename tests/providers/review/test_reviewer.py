@@ -65,6 +65,33 @@ async def test_what_is_not_understood_is_never_clear(database):
         assert found.status == "unreviewed" and reason in found.reason, (sql, found)
 
 
+async def test_a_double_quoted_word_is_a_string_only_where_no_name_is_likely(database):
+    shop = database("sqlite", script(True))
+    for sql in (
+        'SELECT "totl" FROM orders',
+        'SELECT "totl" AS amount FROM orders',
+        'SELECT sum("totl") FROM orders',
+        'SELECT sum(id * "totl") FROM orders',
+        'SELECT count(DISTINCT "stats") FROM orders',
+        'SELECT count(*) FROM orders GROUP BY "stats"',
+        'SELECT id FROM orders ORDER BY "totl" DESC',
+        'SELECT id FROM orders WHERE "stats" = "paid"',
+        "SELECT id FROM orders WHERE lower(\"stats\") = 'paid'",
+        'SELECT id FROM orders WHERE "totl" IS NULL',
+    ):
+        found, _ = await shop(sql)
+        assert found.status == "unreviewed" and "could not be traced" in found.reason, (sql, found)
+    for sql in (
+        'SELECT id FROM orders WHERE status = "paid" OR status IN ("open", "lost") OR status LIKE "p%"',
+        'SELECT id FROM orders WHERE "paid" = status',
+        'SELECT id, CASE status WHEN "paid" THEN "done" ELSE coalesce(status, "none") || "!" END FROM orders',
+        "SELECT strftime(\"%Y\", '2024-01-01'), id FROM orders",
+        'SELECT "orders" AS kind, count(*) FROM orders UNION ALL SELECT "payments" AS kind, count(*) FROM payments',
+    ):
+        found, _ = await shop(sql)
+        assert found.status != "unreviewed", (sql, found)
+
+
 async def test_a_refused_probe_leaves_the_review_open_and_is_not_sent_again(database, parser):
     shop, sent = database("sqlite", script(True)), []
     catalog = await shop.provider.catalog(Limits())
