@@ -41,8 +41,7 @@ def open_database(
         yield client, _checked(client, server_connection(client, database))
         return
     settings = settings_of(where)
-    is_foreign_id = _ID.fullmatch(database) and database not in settings.connections and not Path(database).exists()
-    if is_foreign_id and settings.data_dir.is_dir() and DataFolder(settings.data_dir).announced():
+    if is_servers_id(database, settings):
         with connect(where, needs_model=needs_model) as client:
             yield client, _checked(client, server_connection(client, database))
         return
@@ -60,6 +59,12 @@ def open_database(
         with loading_bar(name) if _loads_copy(connection) else contextlib.nullcontext():
             checked = _checked(client, client.add_connection(name, connection))
         yield client, checked
+
+
+def is_servers_id(database: str, settings: Settings) -> bool:
+    """Whether only the running server, which may have another configuration, can know this name."""
+    is_foreign = _ID.fullmatch(database) and database not in settings.connections and not Path(database).exists()
+    return bool(is_foreign and settings.data_dir.is_dir() and DataFolder(settings.data_dir).announced())
 
 
 def _loads_copy(connection: ConnectionSettings) -> bool:

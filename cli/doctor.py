@@ -12,7 +12,7 @@ from agent.run.endings import FIXES
 from api.client import Client
 from api.schemas import ConnectionInfo
 from cli.asking import obstacle_of
-from cli.databases import resolve, server_connection
+from cli.databases import is_servers_id, resolve, server_connection
 from cli.local.children import names_a_temporal
 from cli.local.engines import with_store_url
 from cli.local.trial import connection_problem
@@ -174,6 +174,8 @@ def _model(client: Client) -> Check:
 
 
 def _connection(database: str, settings: Settings, client: Client | None) -> Check:
+    if client and is_servers_id(database, settings):
+        return _by_id(client, database)
     name = database if database in settings.connections else "Database"
     try:
         name, connection = resolve(database, settings)

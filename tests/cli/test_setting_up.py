@@ -126,6 +126,10 @@ def test_the_doctor_passes_a_healthy_server(beside, remote, shop):
     assert statuses(remote("doctor", "--json")) == {"Server": "ok", "Model": "skipped", "shop": "ok"}
 
 
+def test_the_doctor_checks_a_connection_that_only_the_running_server_has(beside):
+    assert statuses(beside("doctor", "shop", "--json"))["shop"] == "ok"
+
+
 def test_the_doctor_and_a_run_tell_of_tables_that_the_login_cannot_read(beside):
     url = shared_postgres().load()
     shared_postgres().sql("CREATE SCHEMA sales; CREATE TABLE sales.t (n int)", url.rpartition("/")[2])
