@@ -26,6 +26,7 @@ def _figures(findings: Findings) -> dict[str, object]:
     )
     refusals = (event["refusal"] for event in findings.events("tool-refused"))
     waits, executed = findings.takeovers_ms or [0], findings.executed
+    firings, checkups = findings.firings, Counter(one["status"] for one in findings.firings.results)
     probes = [count for sent in findings.probes.values() for count in sent.values()]
     return {
         "runs acknowledged": sum(bool(seen.run_ids) for seen in findings.seen),
@@ -39,7 +40,7 @@ def _figures(findings: Findings) -> dict[str, object]:
         "child runs": (
             f"{len(findings.events('question-delegated'))}, {len(findings.events('delegate-finished'))} ended"
         ),
-        "scheduled checkups": f"{findings.firings.due} due, {[one['status'] for one in findings.firings.results]}",
+        "scheduled checkups": f"{firings.due} due, {firings.skipped} skipped, {dict(checkups)}",
         "failed model requests": len(findings.events("model-failed")),
         "statements executed": f"{executed.total()}, of them twice: {sum(n > 1 for n in executed.values())}",
         "probes and checkups' counts executed": f"{sum(probes)}, of them twice: {sum(n > 1 for n in probes)}",

@@ -76,13 +76,15 @@ def rollout_violations(family: Iterable[Seen], crossed: int) -> Iterator[tuple[s
         yield "a rollout loses nothing", "no run was open across it"
     for seen in family:
         refusals = [event["refusal"]["class"] for event in seen.events("tool-refused")]
-        if (seen.ending or {}).get("status") == "failed" or {"indeterminate", "database-error"} & set(refusals):
+        ending = seen.ending or {}
+        has_failed = ending.get("status") == "failed" and ending.get("stopReason") != "turn-limit"  # that is scripted
+        if has_failed or {"indeterminate", "database-error"} & set(refusals):
             yield "a rollout loses nothing", f"run {seen.plan.number} ended as {seen.ending}, with refusals {refusals}"
 
 
 def schedule_violations(firings: Firings, probes: Probes) -> Iterator[tuple[str, str]]:
     run_ids = [result["runId"] for result in firings.results if result["started"]]
-    if not 0 < firings.due == len(set(run_ids)) == len(firings.results):
+    if not 0 < firings.due - firings.skipped == len(set(run_ids)) == len(firings.results):
         yield "a schedule fires once each time it is due", f"it was due {firings.due} times, and ran {run_ids}"
     yield from _repeated_probes(run_ids, probes)
 

@@ -56,7 +56,7 @@ class Exercise:
         """With `ROLLOUT` among the faults, the cluster must have been started on an earlier release."""
         cluster, loads = self._cluster, []
         first_pids = [worker.popen.pid for worker in cluster.workers]
-        remove_schedule = schedule_checkup(cluster.apis[0])
+        remove_schedule = schedule_checkup(cluster.apis[0], cluster.address)
         with ThreadPoolExecutor(runs) as self._pool:
             try:
                 for wave in waves_of(self._seed, runs, faults):

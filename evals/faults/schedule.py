@@ -1,11 +1,15 @@
 """A checkup that Temporal's clock starts every minute, through all the faults."""
 
+import asyncio
 import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import httpx
+from temporalio.client import Client
+from temporalio.service import RPCError
 
+from evals.faults.cluster import NAMESPACE
 from evals.rig.processes import wait_until
 from evals.rig.product import Api, Json
 from runtime.clock import now_ms
@@ -19,10 +23,12 @@ _PATIENCE_S = 150
 class Firings:
     due: int
     """How many minutes began while the schedule stood."""
+    skipped: int
+    """How many of them began while the last checkup was still open, as it can be through an outage."""
     results: list[Json]
 
 
-def schedule_checkup(api: Api) -> Callable[[], Firings]:
+def schedule_checkup(api: Api, temporal_address: str) -> Callable[[], Firings]:
     """Returns what removes the schedule again, once it has been due and has caught up."""
     wait_until(_is_mid_minute, "middle of a minute")
     body = {"name": _NAME, "everySeconds": _EVERY_MS // 1000, "checkup": "target"}
@@ -31,11 +37,11 @@ def schedule_checkup(api: Api) -> Callable[[], Firings]:
     def firings() -> Firings:
         due = now_ms() // _EVERY_MS - first_minute
         listed = api.request("GET", "/checkups", params={"schedule": _NAME})
-        return Firings(due, listed.raise_for_status().json()["checkups"])
+        return Firings(due, asyncio.run(_skipped(temporal_address)), listed.raise_for_status().json()["checkups"])
 
     def caught_up() -> bool:
-        with contextlib.suppress(httpx.HTTPError):
-            return 0 < (found := firings()).due <= len(found.results) and _is_mid_minute()
+        with contextlib.suppress(httpx.HTTPError, RPCError):
+            return 0 < (found := firings()).due <= len(found.results) + found.skipped and _is_mid_minute()
         return False
 
     def remove() -> Firings:
@@ -46,6 +52,12 @@ def schedule_checkup(api: Api) -> Callable[[], Firings]:
         return found
 
     return remove
+
+
+async def _skipped(address: str) -> int:
+    client = await Client.connect(address, namespace=NAMESPACE)
+    own = [client.get_schedule_handle(one.id) async for one in await client.list_schedules() if one.id.endswith(_NAME)]
+    return sum([(await handle.describe()).info.num_actions_skipped_overlap for handle in own])
 
 
 def _is_mid_minute() -> bool:
