@@ -65,7 +65,8 @@ class Sources(Expressions):
             theirs += [PLAIN for source in right if source.relation.is_open]
             if ours and theirs:
                 self.compare(either(ours), either(theirs))
-        if join.method not in ("", "NATURAL", "POSITIONAL") or join.args.get("pivots"):  # ASOF compares by order
+        is_by_order = "ASOF" in (join.kind, join.side)  # the parser keeps the word in any of three places
+        if is_by_order or join.method not in ("", "NATURAL", "POSITIONAL") or join.args.get("pivots"):
             self.loose.add(EVERY_COLUMN)
         clause.hides_columns |= join.kind in ("SEMI", "ANTI")
         clause.conditions += [child for child in join.iter_expressions() if child.arg_key not in ("this", "using")]

@@ -216,6 +216,9 @@ SELECT * EXCEPT (email) FROM (SELECT p.email FROM signup s JOIN person p ON s.id
 SELECT email.size FROM person
 SELECT `email.size` FROM person
 SELECT _part_offset FROM person
+SELECT p.id FROM person p ASOF JOIN (SELECT city, salary FROM person WHERE id = 2) s USING (city, salary)
+SELECT p.id FROM person p INNER ASOF JOIN (SELECT city, salary FROM person WHERE id = 2) s USING (city, salary)
+SELECT p.id, s.id FROM person p LEFT ASOF JOIN person s USING (city, salary)
 WITH email AS e SELECT e FROM person
 WITH 'a-canary@x.org' AS plan SELECT p.id FROM person p JOIN signup s ON s.id = p.id WHERE p.email = plan
 SELECT p.id FROM person p, signup s WHERE p.email = plan AND ('a-canary@x.org' AS plan) != ''
