@@ -61,6 +61,8 @@ class Table:
     """Whether a policy decides which of its rows this login sees."""
     stored_as: str = field(default="", repr=False)
     """The engine's own word for how its rows are kept, where the engine's review rules need it."""
+    catalog: str = field(default="", repr=False)
+    """What a statement may write before its schema, where its spelling leaves that out."""
 
 
 @dataclass(frozen=True)

@@ -174,7 +174,9 @@ class Statement:
     def _find(self, node: exp.Table) -> Table | None:
         found = [table for table in self.case.tables if table.name.lower() == node.name.lower()]
         if node.catalog:  # it may be another database
-            found = [table for table in found if self._spelled(table).catalog.lower() == node.catalog.lower()]
+            found = [
+                one for one in found if (one.catalog or self._spelled(one).catalog).lower() == node.catalog.lower()
+            ]
         if node.db:
             found = [table for table in found if table.schema.lower() in (node.db.lower(), "")]
         else:

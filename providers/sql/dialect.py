@@ -33,6 +33,8 @@ class Habits:
     """Row security on a table need not apply through a view, so the catalog says of each view whether it does."""
     whole_means: bool = False
     """The mean of integers is an integer."""
+    one: str = "1.0"
+    """What to multiply an integer by, so that its quotient keeps the fraction."""
     lowers_names: bool = False
     """A bare name is read in lower case, and names must then match exactly."""
     indexes_share_names: bool = False

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from providers.review.block import has_aggregate, is_inside, within
+from providers.review.block import has_aggregate, is_inside, window_of, within
 from providers.review.kinds.unknown import NAMED_ONLY
 from providers.review.statement import Unreadable
 
@@ -23,12 +23,31 @@ _AGGREGATES: dict[str, type[exp.Func]] = {
 }
 _COMBINATORS = r"(Distinct)?(Merge)?(OrNull)?(If)?(OrNull)?"
 _ITEMS = "_items"
+_FUNCTIONS: dict[str, type[exp.Func]] = {
+    "toDate(32)?": exp.Date,
+    "toDateTime(64)?|parseDateTime(64)?BestEffort": exp.TsOrDsToTimestamp,
+    "toYear": exp.Year,
+    "toQuarter": exp.Quarter,
+    "toMonth": exp.Month,
+    "toDayOfMonth": exp.Day,
+    "toYYYYMM": exp.TimeToStr,
+}
+_COMPARISONS: dict[str, type[exp.Binary]] = {
+    "equals": exp.EQ,
+    "notEquals": exp.NEQ,
+    "less": exp.LT,
+    "lessOrEquals": exp.LTE,
+    "greater": exp.GT,
+    "greaterOrEquals": exp.GTE,
+}
 
 
 def standardise(tree: exp.Query) -> None:
     for final in list(tree.find_all(exp.Final)):
         final.this.meta["final"] = True
         final.replace(final.this)
+    for function in reversed(list(tree.find_all(exp.Anonymous))):
+        _function(function)
     for call in reversed(list(tree.find_all(exp.AggFunc))):
         _aggregate(call)
     for select in reversed(list(tree.find_all(exp.Select))):
@@ -38,10 +57,33 @@ def standardise(tree: exp.Query) -> None:
         _array_joins(select)
 
 
+def _function(call: exp.Anonymous) -> None:
+    """The functions of dates, and the operators that are written as calls."""
+    if not call.expressions:
+        return
+    first, *others = call.expressions
+    operands = [
+        exp.paren(one) if isinstance(one, exp.Binary | exp.Unary | exp.Predicate) else one for one in call.expressions
+    ]
+    if call.name in _COMPARISONS and len(others) == 1:
+        call.replace(exp.Paren(this=_COMPARISONS[call.name](this=operands[0], expression=operands[1])))
+    elif call.name in ("isNull", "isNotNull"):
+        test = exp.Is(this=operands[0], expression=exp.Null())
+        call.replace(exp.Paren(this=test if call.name == "isNull" else exp.Not(this=test)))
+    elif kind := next((kind for names, kind in _FUNCTIONS.items() if re.fullmatch(names, call.name)), None):
+        plain = kind(this=first, expressions=others)
+        plain.set("format", exp.Literal.string("%Y%m") if kind is exp.TimeToStr else None)
+        plain.meta["called"] = call.name
+        call.replace(plain)
+
+
 def _aggregate(call: exp.Expr) -> None:
     """`sumIf(a, b)` becomes `sum(a) FILTER (WHERE b)`. A name that is not listed stays, and is left unreviewed."""
     if isinstance(call, exp.Count) and call.this is None:
         call.set("this", exp.Star())
+    if isinstance(call, exp.FirstValue | exp.LastValue) and not window_of(call):  # other names of any and anyLast
+        call.replace(picked := exp.AnyValue(this=call.this))
+        picked.meta["called"] = call.sql_name().lower()
     if not isinstance(call, NAMED_ONLY) or call.args.get("params"):
         return
     for base, kind in _AGGREGATES.items():
@@ -72,6 +114,8 @@ def _settings(select: exp.Select) -> None:
 
 def _joins(select: exp.Select) -> None:
     for join in select.args.get("joins") or ():
+        if join.kind == "INNER" and join.side:  # INNER ANY, whose words the parser keeps the other way round
+            join.args.update(kind=join.side, side="INNER")
         if join.kind in ("ANY", "ALL"):
             join.meta["strictness"] = join.kind
             join.args.update(kind=None, side=None if join.side == "INNER" else join.args.get("side"))
@@ -145,7 +189,7 @@ def restore(node: exp.Expr) -> exp.Expr:
             part.set("kind", strictness)
         elif name := part.meta.get("called"):
             arguments = part.this.expressions if isinstance(part.this, exp.Distinct) else [part.this, part.expression]
-            part.replace(exp.Anonymous(this=name, expressions=list(filter(None, arguments))))
+            part.replace(exp.Anonymous(this=name, expressions=[*filter(None, arguments), *part.expressions]))
         elif part.meta.get("final"):
             part.replace(final := exp.Final())
             final.set("this", part)

@@ -1,18 +1,20 @@
 """Checks for what is wrong by ClickHouse's own rules, where another engine would give the expected answer."""
 
+import math
 import re
 from collections.abc import Iterator
 
 from sqlglot import exp
 
-from providers.engines.clickhouse import forms
+from agent.records.results import as_number
+from providers.engines.clickhouse import conversions, forms
 from providers.engines.clickhouse.dialect import MERGING, UNSEEN
 from providers.review import grain
 from providers.review.block import Block, Source, branches, free_columns, is_inside, limit_of, window_of
 from providers.review.case import Finding
-from providers.review.kinds import nulls, numbers
+from providers.review.kinds import dates, nulls, numbers
 from providers.review.kinds.unknown import NAMED_ONLY, estimate
-from providers.review.measuring import caveat, error
+from providers.review.measuring import Measured, caveat, error
 from providers.review.rules import Rules
 from providers.review.statement import Statement, stored_column
 from providers.review.wording import agree, counted, rows_called, shown
@@ -22,6 +24,8 @@ _PICKS = (exp.Min, exp.Max, exp.ArgMin, exp.ArgMax, exp.AnyValue, exp.Quantile, 
 _UNMATCHED = "FROM (SELECT 1 AS k) AS one LEFT JOIN (SELECT 2 AS k) AS other ON one.k = other.k"
 # Floats are added in any order, so their last digits differ from one run to the next.
 _STEADY = "if(toTypeName({0}) LIKE '%Float%', toString(toFloat32OrNull(toString({0}))), toString({0}))"
+# That keeps seven digits, so they are also added up, and the totals are compared to ten.
+_FLOAT = "if(toTypeName({0}) LIKE '%Float%', ifNotFinite(abs(toFloat64OrZero(ifNull(toString({0}), ''))), 0), 0)"
 
 
 def unmerged_rows(block: Block) -> Iterator[Finding]:
@@ -37,8 +41,11 @@ def unmerged_rows(block: Block) -> Iterator[Finding]:
             statement.gaps.append(f"Whether the rows behind {table.name} need FINAL could not be examined.")
         if not MERGING.search(table.stored_as):
             continue
-        answers = [meter.measure(_answer(statement, final), digest="sum(digest)") for final in ("", table.spelling)]
-        if not (answers[0] and answers[1]) or answers[0].cells == answers[1].cells:
+        answers = [
+            meter.measure(_answer(statement, final), answer_digest="sum(digest)", float_total="sumKahan(floats)")
+            for final in ("", table.spelling)
+        ]
+        if not (answers[0] and answers[1]) or _is_same(answers[0], answers[1]):
             continue
         stored = meter.measure(f"FROM {table.spelling}", stored_rows="count()")
         merged = meter.measure(f"FROM {table.spelling} FINAL", merged_rows="count()")
@@ -48,7 +55,13 @@ def unmerged_rows(block: Block) -> Iterator[Finding]:
                 f"the result differs once they have. Write FINAL after {table.name}."
             )
             is_settled = all(one.args.get("order") for one in statement.tree.find_all(exp.Select) if limit_of(one))
+            is_settled &= not statement.tree.find(exp.Rand)
             yield error("unmerged-rows", detail, answers[0], answers[1], stored, merged, is_certain=is_settled)
+
+
+def _is_same(one: Measured, other: Measured) -> bool:
+    totals = (float(as_number(each.cells["float_total"]) or 0) for each in (one, other))
+    return one.cells["answer_digest"] == other.cells["answer_digest"] and math.isclose(*totals, rel_tol=1e-10)
 
 
 def _answer(statement: Statement, final: str) -> str:
@@ -56,7 +69,8 @@ def _answer(statement: Statement, final: str) -> str:
     tree = _with_final(statement, statement.tree, final)
     names = [statement.sql(exp.column(name, "answer", quoted=True)) for name in dict.fromkeys(tree.named_selects)]
     cells = ", ".join(_STEADY.format(name) for name in names)
-    return f"FROM (SELECT sipHash64(toString(tuple({cells}))) AS digest FROM ({statement.sql(tree)}) AS answer)"
+    outputs = f"sipHash64(toString(tuple({cells}))) AS digest, {' + '.join(map(_FLOAT.format, names))} AS floats"
+    return f"FROM (SELECT {outputs} FROM ({statement.sql(tree)}) AS answer)"
 
 
 def _with_final(statement: Statement, query: exp.Query, final: str) -> exp.Query:
@@ -223,8 +237,8 @@ def cut_decimals(block: Block) -> Iterator[Finding]:
         origins = (block.origin(one) for one in grain.value_columns(node))
         if not any(one and one.column.type.startswith("Decimal") for one in origins):
             continue
-        top, bottom = (f"toFloat64({block.sql(side)})" for side in (node.this, node.expression))
-        cut, exact = f"toFloat64({block.sql(node)})", f"{top} / {bottom}"
+        top, bottom = f"({block.sql(node.this)})", f"nullIf({block.sql(node.expression)}, 0)"  # it may be guarded
+        cut, exact = f"toFloat64({top} / {bottom})", f"toFloat64({top}) / toFloat64({bottom})"
         if found := numbers.fractions(block, node, cut, exact):
             detail = (
                 f"{shown(block, node)} keeps only the decimal places of its operands, so digits are cut from "
@@ -304,7 +318,9 @@ RULES = Rules(
         wrapped_sums,
         defaults_for_nothing,
         cut_decimals,
+        *conversions.CHECKS,
         estimates,
     ),
-    without=(nulls.not_in_null,),  # a null in the list is passed over
+    # A null in the list of NOT IN is passed over, and `conversions` has its own check of formats.
+    without=(nulls.not_in_null, dates.format_letters),
 )

@@ -51,6 +51,7 @@ def tables(link: Link) -> Iterator[Table]:
             tuple(map(_column, sorted(own, key=lambda record: record["ordinal_position"]))),
             comment=texts.get("comment", ""),
             definition=_traceable(definition, repeated),
+            catalog=link.catalog,
         )
 
 

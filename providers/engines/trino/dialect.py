@@ -59,5 +59,7 @@ DIALECT = Dialect(
         as_number="TRY_CAST({0} AS DOUBLE)",
         plain_functions=r"(to|from|format|parse|date|url|is|last_day|human_readable|regexp|timezone|with|at)_\w+|\w+_of_\w+|millisecond"
         r"|(array|map|json)_(?!agg|union)\w+|(any|all|none)_match|transform_\w+|zip(_with)?|slice|concat_ws|typeof|bar",
+        one="1e0",  # with 1.0, a quotient has one decimal place
+        own_rules="providers.engines.trino.review:RULES",
     ),
 )

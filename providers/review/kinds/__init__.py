@@ -32,6 +32,7 @@ CHECKS: tuple[Check, ...] = (
     literals.literals,
     literals.number_for_text,
     dates.range_edges,
+    dates.format_letters,
     numbers.integer_division,
     numbers.text_comparisons,
     numbers.text_order,

@@ -20,7 +20,14 @@ _SIGNS = {"lt": "<", "lte": "<=", "gt": ">", "gte": ">=", "eq": "="}
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _UNITS = ("day", "week", "month", "quarter", "year")
 _WRAPPERS = (exp.Cast, exp.TsOrDsToDate, exp.TsOrDsToTimestamp, exp.Date, exp.Paren, exp.AtTimeZone)
+_READERS = (exp.StrToDate, exp.StrToTime, exp.ParseDatetime, exp.FromISO8601Date, exp.FromISO8601Timestamp)
 _CLOCKS = (exp.CurrentDate, exp.CurrentTimestamp, exp.CurrentDatetime, exp.Localtimestamp)
+_JODA = {"HH": "%H", "hh": "%I", "MM": "%m", "mm": "%M", "DD": "%j"}
+_SLIPS = {
+    "%[HI]:%[mB]": "the month where the minutes belong",
+    "%[Yy][-/]%M": "the minutes where the month belongs",
+    "%m[-/]%j": "the day of the year where that of the month belongs",
+}
 # A period may lack this share of its days, for weekends and holidays, and still be whole.
 _SLACK = 0.1
 _STALE_DAYS = 7
@@ -56,7 +63,7 @@ def range_edges(block: Block) -> Iterator[Finding]:
         test = f"{'NOT ' * is_inclusive}({name} {_SIGNS[operator]} {block.sql(value)})"
         around = [one for one in block.conditions if is_inside(node, one)]
         # Some engines never compare text with a time, so where the statement typed its date the probe does too.
-        is_typed = isinstance(value, exp.Cast) and not (block.habits.loose_types or is_text(origin.column))
+        is_typed = isinstance(value.unnest(), exp.Func) and not (block.habits.loose_types or is_text(origin.column))
         first, last = (f"CAST('{one}' AS DATE)" if is_typed else f"'{one}'" for one in (day, day + _DAY))
         rows = block.rows_of(source, f"{name} >= {first} AND {name} < {last} AND {test}", without=around)
         found = block.meter.measure(rows, edge_rows=block.meter.count())
@@ -145,6 +152,17 @@ def partial_ranges(block: Block) -> Iterator[Finding]:
             yield caveat("partial-period", detail, whole)
 
 
+def format_letters(block: Block) -> Iterator[Finding]:
+    """The letters for months and minutes differ between engines, and one that is misplaced gives no error."""
+    for call in block.find(exp.TimeToStr, exp.Anonymous):
+        is_joda = isinstance(call, exp.Anonymous) and call.name.lower() == "format_datetime"
+        written = call.expressions[-1].name if is_joda else call.text("format")
+        if is_joda or call.args.get("joda"):
+            written = re.sub("[yY]{2,4}|HH|hh|MM|mm|DD", lambda found: _JODA.get(found[0], "%Y"), written)
+        if slip := next((said for shape, said in _SLIPS.items() if re.search(shape, written)), None):
+            yield error("date-format", f"{shown(block, call)} writes {slip}. Correct that letter of the format.")
+
+
 def stale_data(block: Block) -> Iterator[Finding]:
     """A period that is counted back from today, in data that ended some time ago."""
     for bound in _bounds(block):
@@ -197,6 +215,8 @@ def _unwrapped(node: exp.Expr) -> exp.Expr:
 def _moment(value: exp.Expr) -> tuple[date | None, str]:
     """The day that a literal names, and its time if it has one."""
     inner = _unwrapped(value)
+    if isinstance(inner, _READERS) and re.match("%Y-%m-%d|yyyy-MM-dd|$", inner.text("format")):
+        inner = inner.this
     found = _MOMENT.fullmatch(inner.name) if inner.is_string or isinstance(inner, exp.National) else None
     return (_day(found[0]), found[4] or "") if found else (None, "")
 

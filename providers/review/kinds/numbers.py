@@ -35,24 +35,24 @@ _YEAR_LAST = re.compile(r"\w{1,9}[-/. ]\w{1,9},?[-/. ](\d{4})")
 
 def integer_division(block: Block) -> Iterator[Finding]:
     for node in block.find(exp.Div):
-        if not (node.args.get("typed") and _is_whole(block, node.this) and _is_whole(block, node.expression)):
+        if not (node.args.get("typed") and is_whole(block, node.this) and is_whole(block, node.expression)):
             continue
-        if not node.find(exp.Column, exp.Count) or _is_meant(block, node):
+        if not node.find(exp.Column, exp.Count) or is_meant(block, node):
             continue
         if not block.aliases(node) <= block.sources.keys():
             block.statement.gaps.append("A division that reads the query around it was not examined.")
             continue
         top, bottom = f"({block.sql(node.this)})", f"nullif({block.sql(node.expression)}, 0)"
-        if found := fractions(block, node, f"{top} / {bottom}", f"{top} * 1.0 / {bottom}"):
+        if found := fractions(block, node, f"{top} / {bottom}", f"{top} * {block.habits.one} / {bottom}"):
             count, is_ratio = found["cut_values"], bool(node.expression.find(exp.Column, exp.Count))
             detail = (
                 f"{shown(block, node)} divides whole numbers, so the fraction is dropped from "
-                f"{counted(count, 'value')}. Multiply by 1.0 before dividing."
+                f"{counted(count, 'value')}. Multiply by {block.habits.one} before dividing."
             )
             is_certain = wants_fraction(node) or (is_ratio and found["cut_to_zero"] == count)
             yield error("integer-division", detail, found, is_certain=is_certain)
     for call in block.aggregates if block.habits.whole_means else ():
-        if isinstance(call, exp.Avg) and not window_of(call) and _is_whole(block, call.this):
+        if isinstance(call, exp.Avg) and not window_of(call) and is_whole(block, call.this):
             found = fractions(block, call, block.sql(call), f"avg(({block.sql(call.this)}) * 1.0)")
             if found:
                 detail = f"{shown(block, call)} is cut to a whole number. Multiply its argument by 1.0."
@@ -61,23 +61,28 @@ def integer_division(block: Block) -> Iterator[Finding]:
 
 def fractions(block: Block, node: exp.Expr, cut: str, exact: str) -> Measured | None:
     """The measures, if any value lost a fraction."""
-    is_folded = any(is_aggregate(call) and is_inside(node.parent, call) for call in block.find(exp.Func))
-    is_joining = any(is_inside(node, join) for join in block.joins)
-    condition = next((one for one in block.where if is_inside(node, one)), None)
-    if has_aggregate(node) or node.find(exp.Window) or not (is_folded or condition or is_joining):
-        unfiltered = block.copy()
-        if is_inside(node, block.select.args.get("having")):
-            unfiltered.select.set("having", None)
-        rows = unfiltered.results(cut=cut, unrounded=exact)
-    else:
-        every = block.rows(without=[condition] if condition else [])
-        rows = f"FROM (SELECT {cut} AS cut, {exact} AS unrounded {every}) AS quotients"
+    rows = values_at(block, node, cut=cut, unrounded=exact)
     lost, count = "abs(unrounded - cut) > 0.00001", block.meter.count
     found = block.meter.measure(rows, cut_values=count(lost), cut_to_zero=count(f"{lost} AND cut = 0"))
     return found if found and found["cut_values"] else None
 
 
-def _is_whole(block: Block, node: exp.Expr) -> bool:
+def values_at(block: Block, node: exp.Expr, **outputs: str) -> str:
+    """`FROM …` with these outputs for each row or group that the node is worked out for."""
+    is_folded = any(is_aggregate(call) and is_inside(node.parent, call) for call in block.find(exp.Func))
+    is_joining = any(is_inside(node, join) for join in block.joins)
+    is_key = any(node in group.walk() for group in block.groups)
+    condition = next((one for one in block.where if is_inside(node, one)), None)
+    if has_aggregate(node) or node.find(exp.Window) or not (is_folded or condition or is_joining or is_key):
+        unfiltered = block.copy()
+        if is_inside(node, block.select.args.get("having")):
+            unfiltered.select.set("having", None)
+        return unfiltered.results(is_cut=False, **outputs)
+    listed = ", ".join(f"{sql} AS {name}" for name, sql in outputs.items())
+    return f"FROM (SELECT {listed} {block.rows(without=[condition] if condition else [])}) AS quotients"
+
+
+def is_whole(block: Block, node: exp.Expr) -> bool:
     """Whether an expression may be an integer. Where types are loose, only the data can say."""
     block, node = block.traced(node)
     if isinstance(node, exp.Column):
@@ -90,24 +95,24 @@ def _is_whole(block: Block, node: exp.Expr) -> bool:
             block.habits.loose_types and node.to.this.name == "USERDEFINED"
         )
     if isinstance(node, exp.Select):
-        return _is_whole(Block(block.statement, node), node.selects[0].unalias())
+        return is_whole(Block(block.statement, node), node.selects[0].unalias())
     if isinstance(node, _PASSING):
-        return _is_whole(block, node.this)
+        return is_whole(block, node.this)
     if isinstance(node, exp.Distinct):
-        return _is_whole(block, node.expressions[0])
+        return is_whole(block, node.expressions[0])
     if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div | exp.Mod | exp.Coalesce):
-        return all(_is_whole(block, part) for part in node.iter_expressions())
+        return all(is_whole(block, part) for part in node.iter_expressions())
     if isinstance(node, exp.Case | exp.If):
         choices = [
             one.args.get(key) for one in (node, *node.args.get("ifs", ())) for key in ("true", "false", "default")
         ]
-        return all(_is_whole(block, choice) for choice in choices if choice)
+        return all(is_whole(block, choice) for choice in choices if choice)
     return node.is_int or isinstance(node, (*_COUNTS, exp.Null))
 
 
-def _is_meant(block: Block, node: exp.Div) -> bool:
+def is_meant(block: Block, node: exp.Div) -> bool:
     """Whether the division makes buckets, or its fraction is dropped on purpose."""
-    outer = _around(node)
+    outer = around(node)
     if isinstance(outer, exp.Floor) or (isinstance(outer, exp.Cast) and outer.to.this in exp.DataType.INTEGER_TYPES):
         return True
     if isinstance(outer, exp.Mul) and node.expression.is_int and node.expression in (outer.this, outer.expression):
@@ -118,7 +123,7 @@ def _is_meant(block: Block, node: exp.Div) -> bool:
 
 def wants_fraction(node: exp.Expr) -> bool:
     """Whether what is done with the quotient shows that it was expected to have a fraction."""
-    outer = _around(node)
+    outer = around(node)
     if isinstance(outer, exp.Round):
         return bool(whole_number(outer.args.get("decimals")))
     if isinstance(outer, exp.Mul):
@@ -128,8 +133,8 @@ def wants_fraction(node: exp.Expr) -> bool:
     return isinstance(outer, exp.Sum) and wants_fraction(outer)
 
 
-def _around(node: exp.Expr) -> exp.Expr | None:
-    return _around(node.parent) if isinstance(node.parent, exp.Paren) else node.parent
+def around(node: exp.Expr) -> exp.Expr | None:
+    return around(node.parent) if isinstance(node.parent, exp.Paren) else node.parent
 
 
 def text_comparisons(block: Block) -> Iterator[Finding]:

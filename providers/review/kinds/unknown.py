@@ -32,6 +32,8 @@ def _forms(block: Block) -> Iterator[str]:
     for join in block.joins:
         if join.kind not in _JOIN_KINDS or join.method not in ("", "NATURAL"):
             yield f"a join of the kind {join.method or join.kind}"
+        elif join.side not in ("", "LEFT", "RIGHT", "FULL"):
+            yield f"a join of the kind {join.side}"
     if any(select.args[key].expressions for key in ("limit", "offset") if select.args.get(key)):
         yield "LIMIT BY"
     if any(one.args.get("with_fill") for one in block.order):

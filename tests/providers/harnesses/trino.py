@@ -75,6 +75,7 @@ class TrinoHarness(Harness):
         return shared_trino().load(translated(script))
 
     def spelled(self, sql):
+        sql = sql.replace("* 1.0", "* 1e0")  # a decimal's quotient is rounded to its scale
         return re.sub(r"(placed_at (?:[<>=]+|BETWEEN)|AND) ('\d{4}-\d\d-\d\d)'", r"\1 DATE \2'", sql)
 
     def execute(self, url, script):

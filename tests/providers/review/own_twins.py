@@ -26,6 +26,16 @@ INSERT INTO {name} VALUES (1, 'paid', 11, 1, 2);
 """
         for name, engine in _MERGING.items()
     )
+    + """CREATE TABLE visit (id UInt32, at DateTime('Asia/Tokyo'), born Date32, hits UInt32, attrs Map(String, UInt8),
+    code String, body String) ENGINE = MergeTree ORDER BY id;
+INSERT INTO visit VALUES (1, '2025-01-01 02:00:00', '1965-03-01', 300, {'a': 4}, '12', '{"n": 1, "s": "x"}'),
+    (2, '2025-01-31 10:00:00', '1990-01-01', 2, {}, 'n/a', '{}'),
+    (3, '2025-02-10 10:00:00', '1980-01-01', 1, {'a': 2}, '9', '{"n": 3}');
+CREATE TABLE balance (id UInt32, amount Float64) ENGINE = ReplacingMergeTree ORDER BY id;
+SYSTEM STOP MERGES balance;
+INSERT INTO balance VALUES (1, 900000000), (2, 5);
+INSERT INTO balance VALUES (2, 6);
+"""
     + f"""CREATE TABLE settled {_VERSIONS} ENGINE = ReplacingMergeTree ORDER BY id;
 INSERT INTO settled VALUES (1, 'open', 10, 1, 1);
 CREATE TABLE states (id UInt32, total AggregateFunction(sum, UInt64)) ENGINE = AggregatingMergeTree ORDER BY id;
@@ -46,6 +56,9 @@ CREATE VIEW nulled AS SELECT p.id AS id, s.amount AS amount FROM shop p LEFT JOI
     SETTINGS join_use_nulls = 1""",
     "trino": """CREATE TABLE sale AS SELECT * FROM (VALUES (1, 1, 10, ARRAY['a', 'b'], ARRAY[1, 2]),
     (2, 1, 20, ARRAY[], ARRAY[3]), (3, 2, 5, ARRAY['a'], ARRAY[4])) AS t (id, shop_id, amount, tags, parts);
+CREATE TABLE visit AS SELECT * FROM (VALUES (1, '2025-01-01 02:00:00', DECIMAL '3'),
+    (2, '2025-01-31 10:00:00', DECIMAL '2'), (3, '2025-02-10 10:00:00', DECIMAL '2'))
+    AS t (id, at, hits);
 CREATE VIEW sampled AS SELECT id FROM sale TABLESAMPLE BERNOULLI (50)""",
     "duckdb": """CREATE TABLE sale (id integer, shop_id integer, amount integer, tags text[], parts integer[]);
 INSERT INTO sale VALUES (1, 1, 10, ['a', 'b'], [1, 2]), (2, 1, 20, [], [3]), (3, 2, 5, ['a'], [4]);
@@ -63,6 +76,10 @@ def _clickhouse(doubt, says, wrong, sound):
 
 def _standard(doubt, says, wrong, sound):
     return Twin(doubt, says, f"SELECT {wrong}", f"SELECT {sound}", "trino duckdb")
+
+
+def _trino(doubt, says, wrong, sound):
+    return Twin(doubt, says, f"SELECT {wrong}", f"SELECT {sound}", "trino")
 
 
 def _unmerged(wrong, sound):
@@ -243,12 +260,192 @@ TWINS = [
         "medianExact(id) FROM sale WHERE id > 9",
         "count() FROM shop p LEFT ANTI JOIN sale s ON s.shop_id = p.id",
     ),
+    _unmerged("sum(amount) FROM balance", "sum(amount) / 7 FROM balance FINAL"),
+    _unmerged("avg(amount) FROM balance", "id, max(amount) / 7 FROM balance GROUP BY id"),
+    _clickhouse(
+        "caveat unmerged-rows",
+        "Write FINAL",
+        "id, max(total), rand() FROM summed GROUP BY id",
+        "id, total, rand() FROM summed FINAL",
+    ),
+    _clickhouse(
+        "error rows-dropped",
+        "keeps 2 of 3 rows",
+        "sum(s.amount) FROM sale s INNER ANY JOIN shop p ON s.shop_id = p.id",
+        "sum(s.amount) FROM sale s INNER ALL JOIN shop p ON s.shop_id = p.id",
+    ),
+    _clickhouse(
+        "caveat arbitrary-value",
+        "picks one",
+        "last_value(amount) FROM sale",
+        "id, first_value(amount) FROM sale GROUP BY id",
+    ),
+    _clickhouse(
+        "error value-not-found",
+        "'a'",
+        "count() FROM shop WHERE equals(name, 'A')",
+        "count() FROM shop WHERE greater(id + 1, 2) AND isNotNull(name)",
+    ),
+    *(
+        Twin(
+            "error range-edge",
+            "1 visit on 2025-01-31 is left out",
+            f"SELECT id FROM visit WHERE at <= {bound.format('2025-01-31')}",
+            f"SELECT id FROM visit WHERE at < {bound.format('2025-02-01')}",
+            engine,
+        )
+        for engine, bound in (
+            ("clickhouse", "toDate('{}')"),
+            ("clickhouse", "toDateTime('{}', 'Asia/Tokyo')"),
+            ("clickhouse", "toDateTime64('{}', 3, 'Asia/Tokyo')"),
+            ("clickhouse", "parseDateTimeBestEffort('{}', 'Asia/Tokyo')"),
+            ("trino", "date('{}')"),
+            ("trino", "from_iso8601_date('{}')"),
+            ("trino", "date_parse('{}', '%Y-%m-%d')"),
+            ("trino", "parse_datetime('{}', 'yyyy-MM-dd')"),
+        )
+    ),
+    *(
+        _clickhouse("caveat partial-period", "ends on 2025-02-10", wrong, sound)
+        for wrong, sound in (
+            (
+                "toYYYYMM(at) AS month, count() FROM visit GROUP BY month",
+                "toDate(at) AS day, count() FROM visit GROUP BY day",
+            ),
+            (
+                "toYear(at), toMonth(at), count() FROM visit GROUP BY 1, 2",
+                "toMonth(at), toDayOfMonth(at), count() FROM visit GROUP BY 1, 2",
+            ),
+            (
+                "count() FROM visit WHERE toYear(at) = 2025",
+                "count() FROM visit WHERE toDate(at) BETWEEN '2025-01-01' AND '2025-01-31'",
+            ),
+        )
+    ),
+    *(
+        Twin("error date-format", says, *(f"SELECT {call}(at, '{one}') FROM visit" for one in formats), engine)
+        for engine, call, says, *formats in (
+            ("clickhouse", "formatDateTime", "month where the minutes", "%H:%M", "%H:%i"),
+            ("trino", "date_format", "month where the minutes", "%H:%M", "%d %M %H:%i"),
+            ("trino", "format_datetime", "month where the minutes", "HH:MM", "HH:mm"),
+            ("trino", "format_datetime", "minutes where the month", "yyyy-mm", "yyyy-MM"),
+            ("trino", "format_datetime", "day of the year", "YYYY-MM-DD", "yyyy-MM-dd"),
+        )
+    ),
+    _clickhouse(
+        "error overflow",
+        "1 value of",
+        "id FROM visit WHERE toDate(born) < '1985-01-01'",
+        "id FROM visit WHERE toDate(born) < '1985-01-01' AND id > 1",
+    ),
+    *(
+        _clickhouse("error overflow", "1 value of", f"{wrong} FROM visit", f"{sound} FROM visit")
+        for wrong, sound in (
+            ("sum(toUInt8(hits))", "sum(toUInt16(hits)), max(toUInt32(at)), sum(toUInt8(hits > 1))"),
+            ("hits::Int8", "(hits / 7)::Int8, toUInt8(cityHash64(hits))"),
+            ("CAST(sum(hits), 'UInt8')", "CAST(min(hits), 'UInt8')"),
+            ("toDate(born)", "toDate32(born), toYear(born)"),
+            ("toDateTime(min(born))", "toDateTime(max(born))"),
+            ("toStartOfYear(born)", "toStartOfYear(at), toMonday(at)"),
+            ("born::Date", "born::Date32"),
+            (
+                "toUInt32(id - 2)",
+                "sum(if(code = 'n/a', 0, toInt32(code))), max(toUInt8(id + 252)), min(toInt8(-125 - id))",
+            ),
+        )
+    ),
+    *(
+        _clickhouse(f"{severity} null-trap", "takes that for a value", wrong, sound)
+        for severity, wrong, sound in (
+            ("error", "count(attrs['a']) FROM visit", "countIf(attrs['a'], mapContains(attrs, 'a')) FROM visit"),
+            ("error", "id FROM visit WHERE isNull(attrs['a'])", "sum(attrs['a']) FROM visit"),
+            ("caveat", "avg(attrs['a']) FROM visit", "avg(attrs['a']) FROM visit WHERE id != 2"),
+            ("caveat", "min(parts[2]) FROM sale", "min(parts[1]), avg(parts[-1]) FROM sale"),
+            ("caveat", "avg(toInt32OrZero(code)) FROM visit", "avg(toInt32OrNull(code)) FROM visit"),
+            ("caveat", "avg(JSONExtractInt(body, 'n')) FROM visit", "sum(JSONExtractInt(body, 'n')) FROM visit"),
+            (
+                "error",
+                "count(JSONExtractString(body, 's')) FROM visit",
+                "count(nullIf(JSONExtractString(body, 's'), '')) FROM visit",
+            ),
+            (
+                "error",
+                "p.id, count(s.tags) FROM shop p LEFT JOIN sale s ON s.shop_id = p.id GROUP BY p.id",
+                "p.id, count(s.id) FROM shop p LEFT JOIN sale s ON s.shop_id = p.id GROUP BY p.id",
+            ),
+        )
+    ),
+    _clickhouse(
+        "error null-trap",
+        "misses 1 row with no match",
+        "p.name FROM shop p LEFT JOIN sale s ON s.shop_id = p.id WHERE s.id = 0",
+        "p.name FROM shop p LEFT JOIN sale s ON s.shop_id = p.id WHERE s.shop_id IS NULL",
+    ),
+    _clickhouse(
+        "caveat null-trap",
+        "gives another row's value",
+        "shop_id, argMax(refund, id) FROM sale GROUP BY shop_id",
+        "shop_id, argMin(refund, id) FROM sale GROUP BY shop_id",
+    ),
+    _clickhouse(
+        "caveat integer-division",
+        "digits are cut",
+        "if(id = 1, 0, amount / (id * 3 - 3)) FROM sale",
+        "if(id = 1, 0, amount / (id - 1)) FROM sale",
+    ),
+    _clickhouse(
+        "error integer-division",
+        "drops the fraction",
+        "intDiv(sum(id), sum(hits)) * 100 FROM visit",
+        "intDiv(hits, 100) * 100, intDiv(hits, id) FROM visit",
+    ),
+    _trino(
+        "error integer-division",
+        "Multiply by 1e0",
+        "count(*) / sum(amount * 10) FROM sale",
+        "count(*) * 1e0 / sum(amount * 10) FROM sale",
+    ),
+    *(
+        _trino(f"{severity} integer-division", "off by over 0.5%", wrong, sound)
+        for severity, wrong, sound in (
+            (
+                "error",
+                "CAST(count_if(id = 1) AS decimal) / count(*) * 100 FROM sale",
+                "try(amount * 1.0 / (id - 1)) FROM sale",
+            ),
+            ("error", "1.0 * count(*) / sum(amount * 10) FROM sale", "100.0 * count_if(id = 1) / count(*) FROM sale"),
+            (
+                "error",
+                "sum(cardinality(tags)) / sum(amount) FROM sale",
+                "sum(amount) / max(cardinality(tags) * 1e0) FROM sale",
+            ),
+            ("error", "parts[1] / amount FROM sale", "transform(parts, n -> n / amount) FROM sale"),
+            (
+                "caveat",
+                "count_if(id = 1) * 1.0 / count(*) FROM sale",
+                "round(count_if(id = 1) * 1.0 / count(*), 1) FROM sale",
+            ),
+            (
+                "caveat",
+                "avg(hits) FROM visit",
+                "avg(CAST(hits AS double)), avg(id), (max(at) - min(at)) / 2 FROM visit",
+            ),
+            ("caveat", "avg(hits) OVER () FROM visit", "avg(hits) FILTER (WHERE id > 1) FROM visit"),
+        )
+    ),
     Twin(
         "caveat tie-cut",
         "DISTINCT ON keeps only one",
         "SELECT DISTINCT ON (shop_id) shop_id, amount FROM sale ORDER BY shop_id",
         "SELECT DISTINCT ON (shop_id) shop_id, amount FROM sale ORDER BY shop_id, id DESC",
         "clickhouse duckdb",
+    ),
+    Twin(
+        "error date-format",
+        "minutes where the month",
+        "SELECT strftime(DATE '2025-01-01' + id, '%Y-%M') FROM sale",
+        "SELECT strftime(DATE '2025-01-01' + id, '%Y-%m %H:%M') FROM sale",
+        "duckdb",
     ),
     _standard("error fan-out", "repeats 3 sales as 4 rows", f"sum(amount) FROM {ITEMS}", f"sum(part) FROM {ITEMS}"),
     _standard(
@@ -290,6 +487,7 @@ NOT_UNDERSTOOD = {
         "id FROM sale ORDER BY id LIMIT 1 BY shop_id",
         "id FROM sale ORDER BY id WITH FILL TO 9",
         "count() FROM sale s ASOF JOIN shop p ON s.shop_id = p.id AND s.id >= p.id",
+        "count() FROM sale s INNER ASOF JOIN shop p ON s.shop_id = p.id AND s.id >= p.id",
         "sum(amount) FROM sale ARRAY JOIN parts AS a, parts AS b",
         "(amount * 2 AS amount) + 1 FROM sale WHERE amount > 15",
         "count() FROM latest FINAL PREWHERE status = 'open'",

@@ -69,6 +69,15 @@ async def test_unmerged_rows_are_found_under_a_mask(connect, children, parser):
     assert ([doubt.code for doubt in wrong.errors], sound.status) == (["unmerged-rows"], "clear")
 
 
+@pytest.mark.heavy
+async def test_a_trino_table_is_known_by_its_full_name_but_only_in_its_own_catalog(connect, parser):
+    provider, schema = connect(loaded("trino")), loaded("trino").rpartition("/")[2]
+    ours = f"SELECT sum(memory.{schema}.sale.amount) FROM memory.{schema}.sale"
+    assert (await review_of(provider, "trino", parser, ours)).status == "clear"
+    dialect, theirs = spec_of(loaded("trino")).dialect, ours.replace("memory", "tpch")
+    assert "does not describe sale" in (await reviewed(provider, dialect, parser, theirs, TODAY))[0].reason
+
+
 FOLDING = {
     "duckdb": "SELECT DISTINCT function_name FROM duckdb_functions() WHERE function_type = 'aggregate'",
     "postgres": "SELECT DISTINCT proname FROM pg_proc WHERE prokind IN ('a', 'w') OR proretset",
