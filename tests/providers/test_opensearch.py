@@ -1,6 +1,8 @@
 """What is OpenSearch's own, on a real node."""
 
+import json
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -69,6 +71,31 @@ async def test_a_checkup_finds_what_was_planted_and_its_fix_works(connect):
         assert (await findings(SOURCES[2])).keys() == {("shards-near-limit", "cluster")}
     finally:
         server.send("PUT", "/_cluster/settings", {"transient": {"cluster.max_shards_per_node": None}})
+
+
+async def test_a_checkup_finds_trouble_that_no_listed_index_shows_and_its_fixes_work(connect):
+    provider = connect((server := shared_opensearch()).fresh_url())
+
+    async def findings():
+        [record], _ = await provider.inspect(SOURCES[2].read, LIMITS)
+        return {rule.id: one for rule in SOURCES[2].rules if (one := rule.find(record))}
+
+    nowhere = {"hidden": True, "routing.allocation.require._name": "none"}
+    server.send("PUT", "/unplaced?wait_for_active_shards=0", {"settings": nowhere})
+    for planted in ({"cluster.routing.allocation.enable": "none"}, {"cluster.blocks.read_only_allow_delete": True}):
+        server.send("PUT", "/_cluster/settings", {"persistent": planted})
+    found = await findings()
+    for rule in ("cluster-write-block", "allocation-off"):
+        method, path, body = found[rule].fix.split(maxsplit=2)
+        server.send(method, path, json.loads(body))
+    server.send("DELETE", "/unplaced")
+    assert found.keys() == {"cluster-red", "cluster-write-block", "allocation-off"}
+    assert await findings() == {}
+
+
+def test_a_node_that_does_not_answer_is_a_gap():
+    link = SimpleNamespace(get=lambda path: {"_nodes": {"total": 1, "failed": 1}, "nodes": {}})
+    assert SOURCES[1].read(link) == ([], "1 of the cluster's nodes did not answer.")
 
 
 def test_rules_on_a_node_in_trouble():

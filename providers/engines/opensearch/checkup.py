@@ -1,5 +1,7 @@
 """What a checkup reads of OpenSearch or Elasticsearch, and its rules."""
 
+import json
+from collections import ChainMap
 from typing import Any
 from urllib.parse import quote
 
@@ -10,6 +12,9 @@ from providers.engines.opensearch.link import Link
 
 _LARGEST_SHARD = 50 * 1024**3
 _BLOCK, _FIELD_LIMIT = "index.blocks.read_only_allow_delete", "index.mapping.total_fields.limit"
+_CLUSTER_BLOCKS = ("cluster.blocks.read_only", "cluster.blocks.read_only_allow_delete")
+_LEVELS = ("transient", "persistent")
+_ALLOCATION = "cluster.routing.allocation.enable"
 
 
 def _indexes(link: Link) -> Reading:
@@ -68,15 +73,16 @@ def _fields(r: Record) -> Found | None:
 
 
 def _nodes(link: Link) -> Reading:
-    records = []
-    for node in link.get("/_nodes/stats/jvm,fs,thread_pool")["nodes"].values():
+    records, stats = [], link.get("/_nodes/stats/jvm,fs,thread_pool")
+    for node in stats["nodes"].values():
         disk, old = node["fs"]["total"], node["jvm"]["mem"]["pools"].get("old", {})
         records.append(
             {"node": node["name"], "disk": disk.get("total_in_bytes", 0), "free": disk.get("available_in_bytes", 0)}
             | {"old_heap": old.get("used_in_bytes", 0), "heap": node["jvm"]["mem"]["heap_max_in_bytes"]}
             | {"rejected": sum(node["thread_pool"].get(pool, {}).get("rejected", 0) for pool in ("write", "search"))}
         )
-    return records, ""
+    silent = stats.get("_nodes", {}).get("failed")
+    return records, f"{silent} of the cluster's nodes did not answer." if silent else ""
 
 
 @rule("disk-nearly-full", "warning", "By default a node takes no new shard past 85%, and no write past 95%.")
@@ -100,14 +106,41 @@ def _rejected(r: Record) -> Found | None:
 
 
 def _cluster(link: Link) -> Reading:
-    health, name = link.get("/_cluster/health"), "cluster.max_shards_per_node"
-    settings = link.get("/_cluster/settings", include_defaults="true", flat_settings="true")
-    each = next(
-        (settings[level][name] for level in ("transient", "persistent", "defaults") if name in settings.get(level, {})),
-        0,
-    )
-    shards = sum(health[f"{state}_shards"] for state in ("active", "initializing", "unassigned"))
-    return [{"shards": shards, "max_shards": int(each) * health["number_of_data_nodes"]}], ""
+    health = link.get("/_cluster/health")
+    levels = link.get("/_cluster/settings", include_defaults="true", flat_settings="true")
+    settings = ChainMap(*(levels.get(level, {}) for level in (*_LEVELS, "defaults")))
+    record = {
+        "shards": sum(health[f"{state}_shards"] for state in ("active", "initializing", "unassigned")),
+        "max_shards": int(settings.get("cluster.max_shards_per_node", 0)) * health["number_of_data_nodes"],
+        "health": health["status"],
+        "blocks": [name for name in _CLUSTER_BLOCKS if settings.get(name) == "true"],
+        "allocation": settings.get(_ALLOCATION, "all").lower(),
+    }
+    return [record | {level: list(levels.get(level, {})) for level in _LEVELS}], ""
+
+
+def _reset(r: Record, *names: str) -> str:
+    """One request for each, since a blocked cluster takes only a request that does nothing but lift a block."""
+    bodies = ({level: {name: None}} for name in names for level in _LEVELS if name in r[level])
+    return "\n".join(f"PUT /_cluster/settings\n{json.dumps(body)}" for body in bodies)
+
+
+@rule("cluster-red", "critical", "Some data cannot be read or written, perhaps in a hidden index or the server's own.")
+def _red(r: Record) -> Found | None:
+    text = "The cluster is red: a primary shard is not assigned."
+    return Found("cluster", text, "GET /_cluster/allocation/explain") if r["health"] == "red" else None
+
+
+@rule("cluster-write-block", "critical", "No index takes a write while it is set.")
+def _cluster_blocked(r: Record) -> Found | None:
+    text = f"The cluster has {' and '.join(r['blocks'])} set."
+    return Found("cluster", text, _reset(r, *r["blocks"])) if r["blocks"] else None
+
+
+@rule("allocation-off", "warning", "It is often left so after a restart, and lost replicas are then never rebuilt.")
+def _allocation(r: Record) -> Found | None:
+    text = f"{_ALLOCATION} is {r['allocation']}, so not every shard can be assigned."
+    return Found("cluster", text, _reset(r, _ALLOCATION)) if r["allocation"] != "all" else None
 
 
 @rule("shards-near-limit", "warning", "At the limit, no index can be created or rolled over.")
@@ -119,5 +152,5 @@ def _shards(r: Record) -> Found | None:
 SOURCES = (
     Source("indexes", "indexes and their shards", _indexes, (_unassigned, _blocked, _large, _fields)),
     Source("nodes", "disks, heaps and queues", _nodes, (_disk, _heap, _rejected)),
-    Source("cluster", "the number of shards", _cluster, (_shards,)),
+    Source("cluster", "the cluster's health and settings", _cluster, (_red, _cluster_blocked, _allocation, _shards)),
 )
