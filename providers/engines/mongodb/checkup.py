@@ -122,7 +122,7 @@ async def _server(session: Session) -> Reading:
     return records, ""
 
 
-@rule("disk-nearly-full", "critical", "The server stops when it cannot write.")
+@rule("disk-near-full", "critical", "The server stops when it cannot write.")
 def _disk(r: Record) -> Found | None:
     if r.get("kind") != "file system" or r["free_bytes"] > r["bytes"] / 20:
         return None
