@@ -82,8 +82,9 @@ def simplified(schemas: Mapping[str, ToolSchema]) -> dict[str, ToolSchema]:
 
 
 def is_stuck(turns: Sequence[Turn], asked: Asked) -> bool:
-    """Whether the model has made the same call three times and has no other tool."""
-    return repeats(turns) >= _REPEATS_TO_GIVE_UP and set(asked.tools) <= _last_tools(turns)
+    """Whether the model has made the same call three times and has no other tool, or else four times."""
+    count = repeats(turns)
+    return count > _REPEATS_TO_GIVE_UP or (count == _REPEATS_TO_GIVE_UP and set(asked.tools) <= _last_tools(turns))
 
 
 def _last_tools(turns: Sequence[Turn]) -> set[str]:

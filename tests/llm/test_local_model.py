@@ -203,6 +203,17 @@ async def test_a_small_model_that_only_respells_a_failed_call_is_not_asked_again
     assert {request.body["options"]["num_predict"] for request in mock.requests} == {400}
 
 
+async def test_a_small_model_that_repeats_itself_is_stopped_though_it_has_another_tool(start, steps, tuned):
+    mock, tools = start(Ollama), ("run_read_query", "inspect_schema")
+    mock.script(*[Answer(json.dumps({"tool": tools[0], "arguments": {"sql": "SELECT x FROM t"}}))] * 5)
+    settings = settings_for(mock, provider="local", tuning=tuned(mock, "native_tools = false"))
+    model = ModelActivities(settings, steps, tool_schemas())
+    await model.take_turn(turn(0, user("Call run_read_query or inspect_schema."), tools=tools))
+    outcomes = [await model.take_turn(turn(number, result("It failed."), tools=tools)) for number in (1, 2, 3, 4)]
+    await model.close()
+    assert [outcome.kind for outcome in outcomes] == ["reply", "reply", "reply", "failure"]
+
+
 FIRST_READS = {
     "investigation": "run_read_query",
     "query-optimization": "inspect_plan",
