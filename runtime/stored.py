@@ -9,6 +9,7 @@ from pydantic import ConfigDict
 from agent.catalog.briefing import SampledColumn
 from agent.catalog.tables import INCOMPLETE, Catalog, Table
 from agent.claims.judge import judge
+from agent.claims.relevance import on_the_question
 from agent.claims.types import Cited, Judgement
 from agent.records.findings import Checked
 from agent.records.frozen import Frozen
@@ -147,4 +148,6 @@ async def judge_claims(
     def check(claim: ClaimSources) -> Judgement:
         return judge(claim.claim, [found for key in claim.keys if (found := cited.get(key))], objective, claim.facts)
 
-    return await asyncio.to_thread(lambda: tuple(map(check, claims)))
+    return await asyncio.to_thread(
+        lambda: on_the_question([*map(check, claims)], filter(None, cited.values()), objective)
+    )
