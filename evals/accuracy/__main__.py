@@ -5,6 +5,7 @@ and on. A case's `db` names a `NAME.sqlite` under DATABASES. LLM_MODEL picks ano
 import argparse
 import asyncio
 import contextlib
+import itertools
 import json
 import subprocess
 import tempfile
@@ -87,7 +88,7 @@ def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("databases", type=Path)
     options.add_argument("suites", nargs="+", type=Path)
-    options.add_argument("--each", type=int, default=3, help="questions for each database")
+    options.add_argument("--each", type=int, nargs="+", default=[3], help="questions for each database, by suite")
     options.add_argument("--skip", type=int, default=0, help="pass over so many of each suite's shuffle")
     options.add_argument("--only", nargs="+", help="only these databases")
     options.add_argument("--except", nargs="+", default=(), dest="left_out", help="not these databases")
@@ -97,8 +98,8 @@ def main() -> None:
     arguments = options.parse_args()
     cases = [
         case
-        for suite in arguments.suites
-        for case in chosen(load_suite(suite), arguments.each, arguments.seed, arguments.skip)
+        for suite, each in zip(arguments.suites, itertools.cycle(arguments.each))
+        for case in chosen(load_suite(suite), each, arguments.seed, arguments.skip)
         if case.db in (arguments.only or [case.db]) and case.db not in arguments.left_out
     ]
     cases.sort(key=lambda case: case.db)  # Ollama then reuses what it has read of a schema
