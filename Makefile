@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-QUESTION ?= How many orders are there?
+QUESTION ?= Across orders and their items, what is the number of orders and the total quantity?
 
 .PHONY: install demo checkup test test-engines lint
 
