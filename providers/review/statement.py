@@ -12,6 +12,7 @@ from agent.catalog.tables import Column, Table
 from agent.sql.scanner import Malformed, scan
 from providers.review.case import Case
 from providers.review.measuring import Meter
+from providers.review.quoted_words import is_value
 from providers.review.rules import Rules
 from providers.sql.parsing import is_query, statements_in
 
@@ -205,23 +206,16 @@ class Statement:
         written, is_quoted = column.this.meta.get("written", (column.name, False))
         if table and (stored := stored_column(table, column.name)):
             column.set("this", exp.to_identifier(stored.name, quoted=True))
-        elif not column.table and is_quoted and self.habits.quoted_strings and not gaps and _is_value(column):
+        elif not column.table and is_quoted and self.habits.quoted_strings and not gaps and self._is_value(column):
             column.replace(exp.Literal.string(written))
         elif table or not source:
             column.set("this", exp.Identifier(this=written, quoted=is_quoted))
             gaps.append(f"The name {written[:60]} could not be traced to a column.")
 
-
-def _is_value(word: exp.Expr) -> bool:
-    """Whether a quoted word stands where a string is likelier than a misspelled name."""
-    parent, is_first = word.parent, word.arg_key == "this"
-    if isinstance(parent, exp.EQ | exp.NEQ) and is_first:  # "Oslo" = city
-        return isinstance(parent.expression, exp.Column) and bool(parent.expression.table)
-    if isinstance(parent, exp.Alias):
-        return bool(parent.find_ancestor(exp.Union)) and parent.alias.lower() != word.name.lower()
-    if isinstance(parent, exp.Func):
-        return not is_first or isinstance(parent.parent, exp.Case)
-    return isinstance(parent, exp.Predicate | exp.DPipe) and not is_first
+    def _is_value(self, word: exp.Column) -> bool:
+        select = word.parent_select
+        tables = filter(None, map(self.table_of, source_nodes(select) if select else ()))
+        return is_value(word, (column.name for table in tables for column in table.columns))
 
 
 def stored_column(table: Table, name: str) -> Column | None:

@@ -78,12 +78,22 @@ async def test_a_double_quoted_word_is_a_string_only_where_no_name_is_likely(dat
         'SELECT id FROM orders WHERE "stats" = "paid"',
         "SELECT id FROM orders WHERE lower(\"stats\") = 'paid'",
         'SELECT id FROM orders WHERE "totl" IS NULL',
+        'SELECT id FROM orders WHERE id > 1 AND "is_open"',
+        'SELECT CASE WHEN "is_open" THEN 1 ELSE 0 END FROM orders',
+        'SELECT CASE WHEN id > 1 THEN 0 ELSE abs("amount") END FROM orders',
+        'SELECT sum(CASE WHEN id > 1 THEN "amount" ELSE 0 END) FROM orders',
+        'SELECT avg(coalesce(id, "amount")) FROM orders',
+        'SELECT id FROM orders WHERE id < "totl"',
+        'SELECT id || "statsu" FROM orders',
+        'SELECT "totl" AS amount FROM orders UNION ALL SELECT id FROM payments',
     ):
         found, _ = await shop(sql)
         assert found.status == "unreviewed" and "could not be traced" in found.reason, (sql, found)
     for sql in (
         'SELECT id FROM orders WHERE status = "paid" OR status IN ("open", "lost") OR status LIKE "p%"',
         'SELECT id FROM orders WHERE "paid" = status',
+        'SELECT sum(CASE WHEN status = "paid" THEN 1 ELSE 0 END), sum(status = "open") FROM orders',
+        'SELECT sum(CASE status WHEN "paid" THEN 1 ELSE "0" END) FROM orders',
         'SELECT id, CASE status WHEN "paid" THEN "done" ELSE coalesce(status, "none") || "!" END FROM orders',
         "SELECT strftime(\"%Y\", '2024-01-01'), id FROM orders",
         'SELECT "orders" AS kind, count(*) FROM orders UNION ALL SELECT "payments" AS kind, count(*) FROM payments',
