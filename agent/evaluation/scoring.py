@@ -175,8 +175,17 @@ def result_of(position: int, case: Case, judgement: Judgement, ledger: Ledger | 
             "answered": bool(ledger.answered),
             # Where no rows is the right answer, empty evidence is no fault.
             "passed": judgement.outcome == "right" and set(shortfalls) <= {"empty-evidence"},
-            "ticked": bool(ledger.answered) and any(claim.status == "checked" for claim in ledger.claims),
+            "ticked": bool(ledger.answered) and _is_ticked(ledger, judgement),
             "shortfalls": shortfalls,
             "unsupported_figures": sum(len(claim.unsupported) for claim in ledger.claims),
         }
     )
+
+
+def _is_ticked(ledger: Ledger, judgement: Judgement) -> bool:
+    """Any cited statement can make a run right, but a tick that rests on another has not been shown to be right."""
+    ticked = [claim for claim in ledger.claims if claim.status == "checked"]
+    if judgement.outcome != "right" or judgement.sql is None:
+        return bool(ticked)
+    reads = (step.read for step in ledger.cited(item for claim in ticked for item in claim.evidence))
+    return any(isinstance(read, StatementRead | ComputeRead) and read.sql == judgement.sql for read in reads)
