@@ -52,8 +52,9 @@ async def plain_results(cases: Sequence[Case], databases: Mapping[str, Path], ur
             sql = drafted(case, databases[case.db], url, model)
             statements = [sql, case.sql or "", *case.alt_sql]
             given, *golds = [await _rows(one, databases[case.db], children, parser) for one in statements]
-            problem = scoring.mismatch(case, golds, given)
-            judgement = scoring.gold_fault(golds[0]) or scoring.Judgement("wrong" if problem else "right", problem, sql)
+            if not (judgement := scoring.gold_fault(golds[0])):
+                problem = scoring.mismatch(case, golds, given)
+                judgement = scoring.Judgement("wrong" if problem else "right", problem, sql)
             results.append(scoring.result_of(position, case, judgement))
     finally:
         await parser.close()

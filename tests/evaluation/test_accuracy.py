@@ -65,3 +65,11 @@ def test_fresh_cases_share_no_gold_with_skipped_ones():
     early, late = chosen(cases, 2, 1, 0), chosen(cases, 2, 1, 15)
     assert sorted(case.db for case in early) == sorted(case.db for case in late) == ["d0", "d0", "d1", "d1"]
     assert len({case.sql for case in (*early, *late)}) == 8
+
+
+@pytest.mark.parametrize("gold", ["SELECT id FROM orders", "SELECT id FROM no_such_table"])
+async def test_the_plain_prompt_leaves_out_a_case_whose_gold_does_not_run(ollama, shop, gold):
+    ollama.stream = lambda answer: iter([ollama.line({"done": True}, content=answer.text)])
+    ollama.script(block(GOLD))
+    [result] = await plain_results([FEES.model_copy(update={"sql": gold})], {"shop": shop}, ollama.url, "acme/small")
+    assert (result.outcome, result.is_scored) == ("gold-failed", False)
