@@ -5,12 +5,12 @@ and on. A case's `db` names a `NAME.sqlite` under DATABASES. LLM_MODEL picks ano
 import argparse
 import asyncio
 import contextlib
-import itertools
 import json
 import subprocess
 import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 
 from agent.evaluation.cases import Case, shuffled
@@ -29,8 +29,8 @@ _TURNS = 6
 _TIME_SCALE = "20"
 
 
-def chosen(cases: Sequence[Case], each: int, seed: int, skip: int) -> list[Case]:
-    """The first `each` of every database in the suite's shuffle, after `skip`.
+def chosen(cases: Sequence[Case], each: int, seed: int, skip: int, after: int) -> list[Case]:
+    """The first `each` of every database in the suite's shuffle, after `skip` of the suite and `after` of its own.
 
     Spider asks most things twice, so a case whose gold has come before is passed over.
     """
@@ -40,7 +40,7 @@ def chosen(cases: Sequence[Case], each: int, seed: int, skip: int) -> list[Case]
         if position >= skip and gold not in seen:
             taken[case.db].append(case)
         seen.add(gold)
-    return [case for of_one in taken.values() for case in of_one[:each]]
+    return [case for of_one in taken.values() for case in of_one[after : after + each]]
 
 
 def run_results(
@@ -90,6 +90,7 @@ def main() -> None:
     options.add_argument("suites", nargs="+", type=Path)
     options.add_argument("--each", type=int, nargs="+", default=[3], help="questions for each database, by suite")
     options.add_argument("--skip", type=int, default=0, help="pass over so many of each suite's shuffle")
+    options.add_argument("--after", type=int, nargs="+", default=[0], help="and so many of each database's, by suite")
     options.add_argument("--only", nargs="+", help="only these databases")
     options.add_argument("--except", nargs="+", default=(), dest="left_out", help="not these databases")
     options.add_argument("--seed", type=int, default=1)
@@ -98,8 +99,8 @@ def main() -> None:
     arguments = options.parse_args()
     cases = [
         case
-        for suite, each in zip(arguments.suites, itertools.cycle(arguments.each))
-        for case in chosen(load_suite(suite), each, arguments.seed, arguments.skip)
+        for suite, each, after in zip(arguments.suites, cycle(arguments.each), cycle(arguments.after))
+        for case in chosen(load_suite(suite), each, arguments.seed, arguments.skip, after)
         if case.db in (arguments.only or [case.db]) and case.db not in arguments.left_out
     ]
     cases.sort(key=lambda case: case.db)  # Ollama then reuses what it has read of a schema
