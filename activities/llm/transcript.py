@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from activities.llm import plain_calls, protocols
 from activities.llm.messages import Message, as_bytes, disarm, json_object
+from activities.llm.plain_schema import as_statements
 from activities.llm.routes import Protocol, Route
 from activities.llm.shortening import shortened
 from activities.llm.thinking import edited, is_bound, merged_details, without_thinking
@@ -149,7 +150,8 @@ def _plain(parts: Sequence[Said], instructions: str) -> list[Message]:
 
 
 def _for_plain_calls(parts: Sequence[Said], tools: Sequence[str], *, is_first: bool) -> list[Said]:
-    said = [Said(role=part.role, text=plain_calls.reworded(part.text, tools)) for part in parts]
+    texts = {part.text: as_statements(part.text) for part in parts if is_first}
+    said = [Said(role=part.role, text=plain_calls.reworded(texts.get(part.text, part.text), tools)) for part in parts]
     return [*said, Said(role="user", text=plain_calls.request(tools, [part.text for part in parts], is_first=is_first))]
 
 

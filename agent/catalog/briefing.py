@@ -7,6 +7,7 @@ from typing import Literal
 from agent.catalog.tables import Table
 from agent.run.fence import fence, one_line
 
+HEADING = "For writing SQL; none of this can be cited:"
 _SIZED_TABLES = 40
 _VALUE_BYTES = 1_200
 
@@ -54,4 +55,4 @@ def briefing_text(briefing: Briefing, tables: Sequence[Table]) -> str:
         *sorted(column.text for column in briefing.told),
     ]
     body = "\n".join(map(one_line, filter(None, lines)))
-    return f"For writing SQL; none of this can be cited:\n{fence(body)}" if body else ""
+    return f"{HEADING}\n{fence(body)}" if body else ""
