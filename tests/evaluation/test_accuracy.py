@@ -62,9 +62,11 @@ async def test_the_plain_prompt_is_scored_like_a_run_and_asked_only_once(ollama,
 
 def test_fresh_cases_share_no_gold_with_skipped_ones():
     cases = [Case(id=f"c{n}", db=f"d{n // 20}", question="?", sql=f"SELECT {n // 2}") for n in range(40)]
-    early, late = chosen(cases, 2, 1, 0), chosen(cases, 2, 1, 15)
+    early, late = chosen(cases, 2, 1, skip=0, after=0), chosen(cases, 2, 1, skip=15, after=0)
     assert sorted(case.db for case in early) == sorted(case.db for case in late) == ["d0", "d0", "d1", "d1"]
     assert len({case.sql for case in (*early, *late)}) == 8
+    following = chosen(cases, 2, 1, skip=0, after=2)
+    assert len({case.sql for case in (*early, *following)}) == 8
 
 
 @pytest.mark.parametrize("gold", ["SELECT id FROM orders", "SELECT id FROM no_such_table"])
