@@ -53,8 +53,7 @@ def one_read(sql: str) -> str:
     """The text's one statement, without the semicolons and comments around it."""
     tokens = one_statement(text.tokens(sql))
     statement = sql[tokens[0].start : tokens[-1].end]
-    words = text.tokens(text.unexplained(statement))
-    if not words or words[0].bare.lower() not in _OPENERS:
+    if text.first_word(text.unexplained(statement)) not in _OPENERS:
         raise not_a_read()
     return statement
 

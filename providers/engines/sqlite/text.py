@@ -10,10 +10,14 @@ def tokens(sql: str) -> list[Token]:
     return list(scan(sql, DIALECT.lexicon))
 
 
+def first_word(sql: str) -> str:
+    return next((token.bare.lower() for token in scan(sql, DIALECT.lexicon)), "")
+
+
 def unexplained(statement: str) -> str:
     """The statement without a leading EXPLAIN or EXPLAIN QUERY PLAN."""
     prefix = ["explain", "query", "plan"]
-    for token in tokens(statement):
+    for token in scan(statement, DIALECT.lexicon):
         if not prefix or token.bare.lower() != prefix.pop(0):
             return statement[token.start :]
     return ""
