@@ -6,7 +6,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from pydantic import BaseModel, RootModel
+from pydantic import BaseModel, ConfigDict, RootModel
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 from starlette.applications import Starlette
 from starlette.requests import Request
@@ -25,8 +25,11 @@ Json = dict[str, Any]
 _RELEASED_NAMES = {"RunOpened": "agent__ledger__RunOpened", "AcceptedRun": "api__schemas__RunOpened"}
 
 
-class StreamEntry(RootModel[Entry]):
+class StreamEntry(RootModel):  # type: ignore[type-arg]  # a subscript would build its schema on import
     """A line of a run's stream. Lines of the kinds `keep-alive` and `delta` come between them, with no `seq`."""
+
+    model_config = ConfigDict(defer_build=True)
+    root: Entry
 
 
 def install(app: Starlette, services: Services) -> None:

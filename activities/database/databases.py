@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from agent.checkup.plan import CHECKUP
 from agent.records.engine import Engine
 from agent.run.effects import Caller
 from providers import registry
@@ -65,9 +66,12 @@ class Databases:
             raise ConnectionChanged(str(error)) from None
         if settings not in self._databases:
             self._databases[settings] = self._opened(settings)
-        if self._databases[settings].identity != caller.connection.identity:
+        database = self._databases[settings]
+        if database.identity != caller.connection.identity:
             raise ConnectionChanged(f'The connection "{name}" now points at another database; start a new run.')
-        return self._databases[settings]
+        if database.dialect and caller.workflow_type not in (None, CHECKUP.name):  # the others parse every statement
+            self.parser.warm(database.dialect)
+        return database
 
     def _opened(self, settings: ConnectionSettings) -> Database:
         url = settings.url.get_secret_value()
@@ -77,8 +81,6 @@ class Databases:
         spec = registry.spec_of(url)
         policy = Policy(settings.mask, settings.allow_tables, settings.deny_tables)
         provider = restricted(self._providers[target], policy, spec, self.children)
-        if spec.dialect:
-            self.parser.warm(spec.dialect)
         return Database(settings, spec.engine, registry.identity_of(url), provider, spec.dialect, spec, self.parser)
 
     async def close(self) -> None:

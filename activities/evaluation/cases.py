@@ -2,7 +2,6 @@
 
 import logging
 
-from prometheus_client import Gauge
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
@@ -20,11 +19,6 @@ from runtime.store.backends import StoreUnavailable
 
 _LOOKED_BACK = 20
 _INTERNAL = Judgement("internal", "The run was erased or terminated, or could not be scored; see the log.")
-
-_LABELS = ("owner", "suite", "schedule")
-_ACCURACY = Gauge("dbsleuth_evaluation_accuracy", "The share of scored cases that were right, last time.", _LABELS)
-_DROP = Gauge("dbsleuth_evaluation_drop", "How far that fell against the previous result; 0 if not.", _LABELS)
-_SCORED = Gauge("dbsleuth_evaluation_scored_ratio", "The share of cases that could be scored, last time.", _LABELS)
 
 
 def _run_id(ref: plans.CaseRef) -> str:
@@ -110,15 +104,17 @@ class CaseActivities:
 
 def _announce(user: str, evaluation: Evaluation) -> None:
     """Puts the result in the log and the gauges, where an alert can see a drop."""
+    from runtime.telemetry import metrics
+
     score, change = evaluation.score, evaluation.change
     labels = (owner_key(user)[:8], evaluation.suite, evaluation.schedule or "")
     fields = {"user": user, **evaluation.model_dump(include={"evaluation_id", "suite", "schedule"}, by_alias=False)}
-    _SCORED.labels(*labels).set(score.scored / score.cases)
+    metrics.SCORED.labels(*labels).set(score.scored / score.cases)
     if score.accuracy is None:
         log(logging.WARNING, "an evaluation scored no case", outcomes=score.outcomes, **fields)
         return
-    _ACCURACY.labels(*labels).set(score.accuracy)
-    _DROP.labels(*labels).set(change.drop if change else 0)
+    metrics.ACCURACY.labels(*labels).set(score.accuracy)
+    metrics.DROP.labels(*labels).set(change.drop if change else 0)
     if change and change.drop:
         log(logging.ERROR, "an evaluation's score dropped", **fields, **change.model_dump(by_alias=False))
     else:

@@ -2,7 +2,6 @@
 
 import logging
 
-from prometheus_client import Gauge
 from temporalio import activity
 
 from activities.evaluation.notifying import Notifier
@@ -22,10 +21,6 @@ from runtime.evaluations import EvaluationStore
 from runtime.logs import log
 from runtime.saved import SavedAnswers
 from runtime.store.steps import StepStore
-
-_LABELS = ("owner", "schedule")
-_FINDINGS = Gauge("dbsleuth_checkup_findings", "The findings of the last scheduled checkup.", _LABELS)
-_CHECKUP_DROP = Gauge("dbsleuth_checkup_drop", "1 if that checkup had new findings or failed; else 0.", _LABELS)
 
 
 class ScheduleActivities:
@@ -124,10 +119,12 @@ class ScheduleActivities:
 
 
 def _announce(user: str, result: CheckupResult) -> None:
+    from runtime.telemetry import metrics
+
     labels = (owner_key(user)[:8], result.schedule)
-    _CHECKUP_DROP.labels(*labels).set(result.dropped)
+    metrics.CHECKUP_DROP.labels(*labels).set(result.dropped)
     if result.answered:
-        _FINDINGS.labels(*labels).set(result.findings)
+        metrics.FINDINGS.labels(*labels).set(result.findings)
     if result.dropped:
         fields = result.model_dump(exclude={"message", "created_at_ms", "dropped"}, by_alias=False)
         log(logging.ERROR, "a scheduled checkup has new findings, or failed", user=user, **fields)

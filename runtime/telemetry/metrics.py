@@ -1,6 +1,6 @@
-"""Prometheus metrics, in the default registry. No label holds a user, a run id or anything a model wrote."""
+"""Prometheus metrics, in the default registry. No label holds a user's name, a run id or anything a model wrote."""
 
-from prometheus_client import Counter, Histogram
+from prometheus_client import Counter, Gauge, Histogram
 
 from agent.records import events as e
 from agent.records.spec import RunSpec
@@ -21,6 +21,13 @@ RUN_WAIT = _seconds("run_queue_wait", "From a run's start request until a worker
 STEP_SECONDS = _seconds("step", "One attempt at a model turn, a read or other work.", "activity", "outcome")
 STEP_WAIT = _seconds("step_queue_wait", "From scheduling an attempt until a worker took it.", "activity")
 REQUEST_SECONDS = _seconds("http_request", "Until a response's headers were sent.", "method", "route", "status")
+
+_OF_SUITE, _OF_CHECKUP = ("owner", "suite", "schedule"), ("owner", "schedule")
+ACCURACY = Gauge("dbsleuth_evaluation_accuracy", "The share of scored cases that were right, last time.", _OF_SUITE)
+DROP = Gauge("dbsleuth_evaluation_drop", "How far that fell against the previous result; 0 if not.", _OF_SUITE)
+SCORED = Gauge("dbsleuth_evaluation_scored_ratio", "The share of cases that could be scored, last time.", _OF_SUITE)
+FINDINGS = Gauge("dbsleuth_checkup_findings", "The findings of the last scheduled checkup.", _OF_CHECKUP)
+CHECKUP_DROP = Gauge("dbsleuth_checkup_drop", "1 if that checkup had new findings or failed; else 0.", _OF_CHECKUP)
 
 
 def count(spec: RunSpec, event: e.Event) -> None:
