@@ -4,6 +4,7 @@ import contextlib
 import json
 import secrets
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import click
@@ -18,6 +19,7 @@ from runtime.errors import SetupError
 
 EXIT_CODES = {"answered": 0, "unanswered": 1, "failed": 3, "cancelled": 130}
 _NOT_REVIEWED = 2
+_FETCHES_AT_ONCE = 4
 NO_RUNS = "You have no runs yet; start one with `dbsleuth ask` or `dbsleuth checkup`."
 
 
@@ -79,7 +81,8 @@ def present(
     state = client.run(run_id)
     record, conclusion, words = state.record, state.conclusion, state.conclusion.standing.provider_words
     ids = [cited.correlation_id for cited in conclusion.evidence]
-    results = {name: client.artifact_or_problem(run_id, name) for name in ids}
+    with ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
+        results = dict(zip(ids, pool.map(lambda name: client.artifact_or_problem(run_id, name), ids), strict=True))
     if as_json:
         printed = {
             "runId": record.run_id,

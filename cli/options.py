@@ -11,6 +11,7 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
+from cli.local.standby import Standby, standing_by
 from cli.text import inert
 from runtime.errors import SetupError
 
@@ -56,6 +57,7 @@ class Where:
     server: str | None = None
     token: str | None = field(default=None, repr=False)
     local_model: bool = False
+    standby: Standby | None = None
 
 
 def server_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -66,7 +68,9 @@ def server_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("--token", metavar="TOKEN", help="Your token for --server. Default: DBSLEUTH_TOKEN.")
     @functools.wraps(command)
     def with_where(config: Path | None, server: str | None, token: str | None, local: bool = False, **rest: Any) -> Any:
-        return command(where=Where(config, server, token, local), **rest)
+        # A server for --local gets variables of its own, so it cannot be begun with ours.
+        with contextlib.nullcontext() if server or local else standing_by(config) as standby:
+            return command(where=Where(config, server, token, local, standby), **rest)
 
     return with_where
 

@@ -30,7 +30,7 @@ def connect(
         return
     variables = _variables(where)
     file = configuration_file(where.config, variables)
-    with LocalServer(settings_of(where), file, variables, needs_model, before_start).client() as client:
+    with LocalServer(settings_of(where), file, variables, needs_model, before_start, where.standby).client() as client:
         yield client
 
 

@@ -4,7 +4,17 @@ import errno
 import os
 from pathlib import Path
 
+from platformdirs import user_data_path
+
 from runtime.errors import SetupError
+
+ANNOUNCEMENT = "server.json"
+"""The file in which a data folder's server gives its address."""
+
+
+def default_data_folder() -> Path:
+    return user_data_path("dbsleuth")
+
 
 _OWN_FILES = ("*.lock", "steps.sqlite*", "temporal.sqlite*", "temporal.log", "server.log")
 

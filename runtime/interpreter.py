@@ -20,6 +20,17 @@ def start_lightly() -> None:
 
 
 @contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """What imports make is never garbage, so the collector is kept from searching it, now and later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@contextlib.contextmanager
 def hiding(*packages: str) -> Iterator[None]:
     """Makes those that are not yet imported look absent, to a library that would import them for a feature we lack.
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from platformdirs import user_data_path
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -21,6 +20,7 @@ from pydantic import (
 )
 
 from agent.records.turns import Tier
+from runtime.files import default_data_folder
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 Role = Literal["user", "admin"]
@@ -306,7 +306,7 @@ class Settings(Section):
     enabled: bool = True
     conversations: bool = True
     public_url: Annotated[str, AfterValidator(_origin)] | None = None
-    data_dir: Path = Field(default_factory=lambda: user_data_path("dbsleuth"))
+    data_dir: Path = Field(default_factory=default_data_folder)
     connections: dict[Identifier, ConnectionSettings] = {}
     users: dict[Identifier, UserSettings] = {}
     limits: LimitSettings = LimitSettings()

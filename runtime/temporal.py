@@ -33,6 +33,7 @@ from runtime.settings import Settings
 from runtime.store.sealing import sealer_for
 
 RPC_TIMEOUT = timedelta(seconds=3)
+_SHORTEST_RETENTION_S = 3_600
 _POLL_RENEWED_MS = 75_000
 _REFUSED = (RPCStatusCode.INVALID_ARGUMENT, RPCStatusCode.PERMISSION_DENIED, RPCStatusCode.UNIMPLEMENTED)
 
@@ -96,20 +97,23 @@ def refusal_of(error: RPCError | RuntimeError, namespace: str) -> SetupError | N
     return None
 
 
-async def keep_histories(client: Client, settings: Settings, *, is_ours: bool) -> None:
-    """Sets our own namespace's retention, or warns of another's. A later raise does not save finished runs."""
-    service, wanted = client.workflow_service, settings.retention.history
-    if is_ours:
+async def keep_histories(client: Client, settings: Settings, *, is_ours: bool) -> bool:
+    """Sets our own namespace's retention, or warns of another's, and returns whether it changed.
+
+    A later raise does not save finished runs.
+    """
+    wanted = settings.retention.history
+    kept = (await describe_namespace(client)).config.workflow_execution_retention_ttl.seconds
+    if is_ours and kept != max(wanted, _SHORTEST_RETENTION_S):
         config = NamespaceConfig()
-        config.workflow_execution_retention_ttl.FromSeconds(max(wanted, 3_600))
-        await service.update_namespace(
-            UpdateNamespaceRequest(namespace=client.namespace, config=config), timeout=RPC_TIMEOUT
-        )
-        return
-    described = await describe_namespace(client)
-    if (kept := described.config.workflow_execution_retention_ttl.seconds) < wanted:
+        config.workflow_execution_retention_ttl.FromSeconds(max(wanted, _SHORTEST_RETENTION_S))
+        request = UpdateNamespaceRequest(namespace=client.namespace, config=config)
+        await client.workflow_service.update_namespace(request, timeout=RPC_TIMEOUT)
+        return True
+    if not is_ours and kept < wanted:
         message = "the Temporal namespace keeps runs for less than retention.history; raise its retention"
         log(logging.WARNING, message, namespace=client.namespace, kept_seconds=kept, wanted_seconds=wanted)
+    return False
 
 
 async def can_search_by(client: Client, names: Sequence[str]) -> bool:

@@ -15,18 +15,19 @@ _port_option = click.option("--port", type=click.IntRange(0, 65535), default=842
 @_host_option
 @_port_option
 @click.option("--on-demand", is_flag=True, hidden=True)
-@click.option("--cold-model", is_flag=True, hidden=True)
-def serve(config: Path | None, host: str, port: int, on_demand: bool, cold_model: bool) -> None:
+def serve(config: Path | None, host: str, port: int, on_demand: bool) -> None:
     """Run the web page, the API, a worker and Temporal."""
     from cli.local import stack
     from cli.local.engines import with_store_url
+    from cli.local.standby import wait_until_needed
     from runtime.configuration import configuration_file, environment, load_settings
     from runtime.logs import configure_logs
 
+    warm_model = on_demand and wait_until_needed()
     configure_logs()
     settings = with_store_url(load_settings(config))
     if on_demand:
-        stack.serve_on_demand(settings, host, port, say, warm_model=not cold_model)
+        stack.serve_on_demand(settings, host, port, say, warm_model=warm_model)
     else:
         stack.serve(settings, configuration_file(config, environment()), host, port, say)
 
@@ -39,13 +40,16 @@ def api(config: Path | None, host: str, port: int) -> None:
     """Run only the API, on the Temporal at TEMPORAL_ADDRESS."""
     import asyncio
 
-    from cli.local.api_server import run_api
     from cli.local.data_folder import DataFolder
     from cli.local.engines import with_store_url
     from cli.local.stack import listen, url_of
     from runtime.configuration import environment, load_settings
     from runtime.files import prepare_data_folder
+    from runtime.interpreter import importing
     from runtime.logs import configure_logs
+
+    with importing():
+        from cli.local.api_server import run_api
 
     configure_logs()
     settings, token = with_store_url(load_settings(config)), None
@@ -68,8 +72,11 @@ def worker(config: Path | None, queues: tuple[str, ...]) -> None:
 
     from cli.local.engines import with_store_url
     from runtime.configuration import environment, load_settings
+    from runtime.interpreter import importing
     from runtime.logs import configure_logs
-    from worker import run_worker
+
+    with importing():
+        from worker import run_worker
 
     configure_logs()
     settings = with_store_url(load_settings(config))

@@ -30,6 +30,7 @@ class ApiServer(uvicorn.Server):
         app.state.is_draining = lambda: self.should_exit
         config = uvicorn.Config(
             app,
+            lifespan="off",
             log_config=None,
             access_log=False,
             server_header=False,

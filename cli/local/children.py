@@ -1,7 +1,6 @@
 """The processes that `serve` keeps running beside itself, in its own process group."""
 
 import contextlib
-import ctypes
 import signal
 import socket
 import subprocess
@@ -34,6 +33,8 @@ class Child:
         self.start()
 
     def start(self) -> None:
+        import ctypes
+
         prctl = getattr(ctypes.CDLL(None), "prctl", None)
         if self._log:
             self._log.touch(0o600)

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from runtime.errors import SetupError
-from runtime.files import write_private
+from runtime.files import ANNOUNCEMENT, write_private
 from runtime.settings import Settings
 
 
@@ -38,7 +38,7 @@ class DataFolder:
         self.path = path
         self.log = path / "server.log"
         """Where a server that was started on demand writes."""
-        self._announcement = path / "server.json"
+        self._announcement = path / ANNOUNCEMENT
 
     @contextlib.contextmanager
     def _locked(self, name: str, how: int) -> Iterator[bool]:

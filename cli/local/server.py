@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cli.local.children import DBSLEUTH, names_a_temporal
+from cli.local.children import names_a_temporal
 from cli.local.data_folder import Announcement, DataFolder, model_digest
+from cli.local.standby import Standby
 from cli.model_advice import model_problem
 from cli.options import say
 from runtime.errors import SetupError
@@ -34,6 +35,7 @@ class LocalServer:
     variables: Mapping[str, str] = field(repr=False)
     needs_model: bool
     before_start: Callable[[], object]
+    standby: Standby | None = None
     _process: subprocess.Popen[bytes] | None = None
 
     @property
@@ -48,6 +50,8 @@ class LocalServer:
                 stack.callback(self._wait_for_exit)
                 stack.enter_context(self._folder.using())
                 found = self._folder.announced() or self._started()
+                if self.standby:
+                    self.standby.dismiss()
                 if self._has_our_model(found):
                     from api.client import Client
 
@@ -105,21 +109,12 @@ class LocalServer:
 
     def _spawned(self) -> Announcement:
         folder, found = self._folder, None
-        config = ["--config", str(self.file)] if self.file else []
-        model = [] if self.needs_model else ["--cold-model"]
         if folder.log.exists() and folder.log.stat().st_size > _LOG_BYTES:
             folder.log.replace(folder.log.with_suffix(".log.1"))
         folder.log.touch(0o600)
-        with folder.log.open("ab") as log:
-            offset = log.tell()
-            process = self._process = subprocess.Popen(
-                [*DBSLEUTH, "serve", "--on-demand", "--port", "0", *config, *model],
-                env=self.variables,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,  # Ctrl-C must leave it up to cancel the run
-            )
+        offset = folder.log.stat().st_size
+        standby = self.standby if self.standby and self.standby.is_waiting else Standby(self.file, self.variables)
+        process = self._process = standby.serve(folder.log, warm_model=self.needs_model)
         try:
             say("Starting dbsleuth. With `dbsleuth serve` running, commands skip this wait.")
             importlib.import_module("cli.following")  # the client and the views, while there is nothing else to do

@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING
 
 from cli.local.children import DBSLEUTH, Child, names_a_temporal
 from cli.local.data_folder import Announcement, DataFolder, model_digest
-from cli.local.temporal import start_temporal, why_not_started
+from cli.local.temporal import NAMESPACE_REFRESH_S, start_temporal, why_not_started
 from runtime.configuration import environment
 from runtime.errors import SetupError
 from runtime.files import prepare_data_folder
+from runtime.interpreter import hiding, importing
 from runtime.logs import log
 from runtime.settings import LOOPBACK, Settings
 
@@ -62,10 +63,10 @@ def serve(settings: Settings, file: Path | None, host: str, port: int, say: Call
         # The worker starts before our own heavy imports, so that the two overlap.
         command = [*DBSLEUTH, "worker", *(["--config", str(file)] if file else [])]
         stack.children.append(Child("The worker", command, stack.variables))
-
-        async def run() -> None:
+        with importing():
             from cli.local.api_server import ApiServer, open_services
 
+        async def run() -> None:
             async with open_services(stack.settings, stack.variables, stack.folder.token()) as services:
                 await _wait_until_ready(services, stack)
                 stack.folder.announce(Announcement(stack.url, model_digest(settings), False, os.getpid()))
@@ -92,8 +93,9 @@ def serve_on_demand(settings: Settings, host: str, port: int, say: Callable[[str
 
             working = working.model_copy(update={"llm": model.enter_context(local_model(settings.llm, say))})
 
-        from cli.local.api_server import ApiServer, open_services
-        from worker import work_until
+        with importing(), hiding("rich", "grpc"):  # for httpx's command line and Temporal's gRPC stubs
+            from cli.local.api_server import ApiServer, open_services
+            from worker import work_until
 
         async def run() -> None:
             async with open_services(stack.settings, stack.variables, stack.folder.token()) as services:
@@ -107,6 +109,8 @@ def serve_on_demand(settings: Settings, host: str, port: int, say: Callable[[str
                     while not (server.should_exit or any(part.done() for part in parts) or _is_dismissed(stack.folder)):
                         await asyncio.sleep(_TICK_S)
                         await _revive(stack.children, lambda: server.should_exit)
+                    if not (parts[-1].done() or server.server_state.tasks):
+                        parts.pop().cancel()  # with no request to finish, uvicorn would only sleep for 0.2 s
                 finally:
                     server.should_exit = True
                     stopping.set()
@@ -201,8 +205,8 @@ async def _wait_until_ready(services: "Services", stack: _Stack, worker: "asynci
             raise SetupError("The worker did not start.")
         try:
             if await has_worker(client, settings):
-                if is_embedded:
-                    await keep_histories(client, settings, is_ours=True)
+                if is_embedded and await keep_histories(client, settings, is_ours=True):
+                    await asyncio.sleep(2 * NAMESPACE_REFRESH_S)  # or the first run would be kept for only a day
                 return
         except (RPCError, RuntimeError):
             if not is_embedded and time.monotonic() - began > _OUTAGE_S:

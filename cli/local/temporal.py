@@ -1,14 +1,16 @@
 """A Temporal server for one trusted machine: on loopback, with its state in the data folder."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from cli.local.children import Child, free_ports
-from runtime.programs import find_program
+from runtime.programs import cache_folder, find_program
 
+NAMESPACE_REFRESH_S = 0.4
 _PRAGMAS = ("journal_mode=WAL", "secure_delete=ON")
 # Temporal ignores a key that it does not know, so a test looks for each of these in its program.
 DYNAMIC_CONFIG: Mapping[str, object] = {
@@ -24,15 +26,30 @@ DYNAMIC_CONFIG: Mapping[str, object] = {
     "history.transferProcessorUpdateAckInterval": "1s",
     "history.timerProcessorUpdateAckInterval": "1s",
     "history.visibilityProcessorUpdateAckInterval": "1s",
+    # A change of retention takes effect only when the namespace is read again, which a first start waits for.
+    "system.namespaceCacheRefreshInterval": f"{NAMESPACE_REFRESH_S}s",
     # It would keep 8,096 workflows in memory for an hour, also those that have ended. Any other is read from the file.
     "history.hostLevelCacheMaxSize": 1_024,
 }
 # Collecting garbage less often trades about 80 MiB for a tenth of its CPU time.
 _VARIABLES = {"TEMPORAL_VERSION_CHECK_DISABLED": "1", "GOGC": "300"}
+_HEADER_BYTES = 8_192
 
 
 def temporal_program() -> Path:
     return find_program("temporal", "temporalio-cli==1.7.0")
+
+
+def _launcher(program: Path) -> list[str]:
+    """Temporal hashes the process's executable each time that it starts, and the build that we fetch is 590 MB.
+
+    That takes a core for a second. Started through the system's loader, it hashes only the loader.
+    """
+    if not program.is_relative_to(cache_folder()):
+        return [str(program)]
+    with program.open("rb") as file:
+        loader = re.search(rb"/lib(64)?/ld-linux[\w.-]+", file.read(_HEADER_BYTES))
+    return [os.fsdecode(loader[0]), str(program)] if loader else [str(program)]
 
 
 @dataclass(frozen=True)
@@ -45,7 +62,8 @@ class EmbeddedTemporal:
 def start_temporal(folder: Path, variables: Mapping[str, str], ports: tuple[int, ...] = ()) -> EmbeddedTemporal:
     port, ui_port = ports or free_ports(2)
     command = (
-        *(str(temporal_program()), "server", "start-dev", "--ip", "127.0.0.1", "--port", str(port)),
+        *_launcher(temporal_program()),
+        *("server", "start-dev", "--ip", "127.0.0.1", "--port", str(port)),
         *("--ui-port", str(ui_port), "--db-filename", str(folder / "temporal.sqlite"), "--log-level", "error"),
         *(f"--sqlite-pragma={pragma}" for pragma in _PRAGMAS),
         *(f"--dynamic-config-value={key}={json.dumps(value)}" for key, value in DYNAMIC_CONFIG.items()),

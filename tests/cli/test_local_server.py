@@ -1,8 +1,11 @@
 import mmap
 import os
 import signal
+import sqlite3
 import threading
 import time
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -70,6 +73,24 @@ def test_a_checkup_imports_no_model_library_and_the_server_that_it_starts_still_
         assert alone("ask", shop, alone.question(COUNT, report()), *INVESTIGATE).code == 0
         assert DataFolder(alone.data).announced() == server
     wait_until(lambda: alone.processes() == [])
+
+
+def test_the_first_run_in_a_new_data_folder_is_kept_as_long_as_any_other(alone, shop):
+    assert alone("checkup", shop).code == 0
+    with closing(sqlite3.connect(alone.data / "temporal.sqlite")) as temporal:
+        timers = temporal.execute("SELECT visibility_timestamp FROM timer_tasks").fetchall()
+    days = [round((datetime.fromisoformat(due) - datetime.now(UTC)) / timedelta(days=1)) for (due,) in timers]
+    assert days.count(90) == 2  # the deletions of the connection's check and of the run
+
+
+def test_a_server_that_was_begun_and_not_needed_leaves_nothing_behind(alone, shop):
+    assert alone("checkup", "no-such.sqlite").code == 2
+    assert (alone.processes(), alone.data.exists()) == ([], False)
+
+    (alone.folder / "dbsleuth.toml").write_text(f'data_dir = "{alone.data}"\n')
+    elsewhere = {"DBSLEUTH_DATA_DIR": "", "XDG_DATA_HOME": str(alone.folder / "default")}
+    assert alone("checkup", shop, **elsewhere).code == 0
+    assert (alone.data / "temporal.sqlite").exists() and not (alone.folder / "default").exists()
 
 
 def test_temporal_has_every_setting_that_it_is_given():

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +20,7 @@ from activities.llm.messages import Message, Prompt, definition, visible
 from activities.llm.routes import CLOUDS, Route
 from agent.records.turns import Usage
 from agent.tools.schema import ToolSchema
+from runtime.interpreter import importing
 
 MAX_REPLY_CHARACTERS = 2_000_000
 """Where we stop reading an endpoint that ignores the output cap."""
@@ -58,10 +58,9 @@ class ModelClient:
     def warm_up(self) -> None:
         with self._lock:
             if self._connections is None:
-                load_litellm()
-                with ThreadPoolExecutor(1) as thread:  # the caller may already be running an event loop
+                with importing(), ThreadPoolExecutor(1) as thread:  # the caller may already be running an event loop
+                    load_litellm()
                     thread.submit(asyncio.run, _rehearse(self._route)).result()
-                gc.freeze()  # or each full collection would walk all of litellm's objects
                 self._connections = Connections(self._route.url, self._route.headers)
 
     async def ready(self) -> Connections:
