@@ -86,6 +86,7 @@ async def build_workers(
     interceptors = [deployment, Telemetry(settings), GuardedActivities()]
     workflow.logger.workflow_info_on_message = False
     try:
+        await databases.children.start_one()
         yield [
             Worker(
                 client,

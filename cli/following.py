@@ -4,7 +4,6 @@ import contextlib
 import json
 import secrets
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import click
@@ -13,13 +12,13 @@ from api.client import Client, ServerError
 from api.schemas import Start, StartRun
 from cli.options import Where
 from cli.session import connect
+from cli.views.answer import show_answer, shows_rows
 from cli.views.findings import EVERY_FINDING, Selection
 from cli.views.progress import Progress
 from runtime.errors import SetupError
 
 EXIT_CODES = {"answered": 0, "unanswered": 1, "failed": 3, "cancelled": 130}
 _NOT_REVIEWED = 2
-_FETCHES_AT_ONCE = 4
 NO_RUNS = "You have no runs yet; start one with `dbsleuth ask` or `dbsleuth checkup`."
 
 
@@ -80,9 +79,8 @@ def present(
     """Prints a finished run, and returns its exit code. `source` is where a reviewed statement was read from."""
     state = client.run(run_id)
     record, conclusion, words = state.record, state.conclusion, state.conclusion.standing.provider_words
-    ids = [cited.correlation_id for cited in conclusion.evidence]
-    with ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
-        results = dict(zip(ids, pool.map(lambda name: client.artifact_or_problem(run_id, name), ids), strict=True))
+    ids = [cited.correlation_id for cited in conclusion.evidence] if as_json or shows_rows(state, full=full) else []
+    results = {name: client.artifact_or_problem(run_id, name) for name in ids}
     if as_json:
         printed = {
             "runId": record.run_id,
@@ -97,8 +95,6 @@ def present(
         printed |= {"source": source} if source else {}
         print_json(printed | ({"providerWords": [words]} if words else {}))
     else:
-        from cli.views.answer import show_answer
-
         show_answer(state, results, full=full, titled=titled, source=source, selection=selection)
     if conclusion.review and not (conclusion.review.errors or conclusion.review.is_whole):
         return _NOT_REVIEWED

@@ -7,7 +7,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from filelock import FileLock
 from platformdirs import user_cache_path
 
 from runtime.errors import SetupError
@@ -28,6 +27,8 @@ def fetch_packages(*specs: str, into: Path | None = None) -> Path:
     complete = prefix / ".complete"
     if complete.exists():
         return prefix
+    from filelock import FileLock
+
     prefix.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{prefix}.lock"):
         if not complete.exists():

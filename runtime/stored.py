@@ -8,8 +8,6 @@ from pydantic import ConfigDict
 
 from agent.catalog.briefing import SampledColumn
 from agent.catalog.tables import INCOMPLETE, Catalog, Table
-from agent.claims.judge import judge
-from agent.claims.relevance import on_the_question
 from agent.claims.types import Cited, Judgement
 from agent.records.findings import Checked
 from agent.records.frozen import Frozen
@@ -144,6 +142,8 @@ async def judge_claims(
     claims: Sequence[ClaimSources], cited: Mapping[str, Cited | None], objective: str
 ) -> tuple[Judgement, ...]:
     """Runs off the event loop, since a long report over large results takes a while."""
+    from agent.claims.judge import judge
+    from agent.claims.relevance import on_the_question
 
     def check(claim: ClaimSources) -> Judgement:
         return judge(claim.claim, [found for key in claim.keys if (found := cited.get(key))], objective, claim.facts)

@@ -22,7 +22,7 @@ from runtime.settings import Settings
 if TYPE_CHECKING:
     from api.client import Client
 
-_TICK_S = 0.02
+_TICK_S = 0.01
 _STARTUP_S = 300
 _STOPPING_S = 40
 _LOG_BYTES = 4 * 1024 * 1024
@@ -75,7 +75,7 @@ class LocalServer:
         say("Another dbsleuth command is using other model settings; waiting for it to finish.")
         with self._folder.wanting():
             while self._folder.announced() == server:
-                time.sleep(5 * _TICK_S)
+                time.sleep(10 * _TICK_S)
 
     def _relocated(self, last: Announcement) -> str:
         """The URL to reconnect to. Only a server that was started on demand is started again."""
@@ -140,7 +140,7 @@ class LocalServer:
                     return
                 with folder.unused() as is_unused:  # the server polls this lock too, so one failure proves nothing
                     seen_in_use = 0 if is_unused else seen_in_use + 1
-                if seen_in_use > 3:
+                if seen_in_use > 6:
                     return
                 time.sleep(_TICK_S)
             if self._process:

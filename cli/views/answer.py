@@ -7,9 +7,9 @@ from rich.text import Text
 
 from agent.claims.types import Figure
 from agent.records import conclusion as c
-from agent.records.events import DriverResolved
+from agent.records.events import DriverResolved, ToolCompleted
 from agent.records.marks import Remark, unsupported
-from agent.records.record import last_of
+from agent.records.record import all_of, last_of
 from agent.records.words import counted, duration
 from api.schemas import ArtifactRows, Problem, RunState
 from cli.text import flowed
@@ -23,6 +23,11 @@ OUTCOME_STYLES = {"answered": GOOD, "unanswered": WARNING, "failed": BAD, "cance
 MARKS = {"tick": ("✓ ", GOOD), "none": ("• ", ""), "warning": ("✗ ", BAD)}
 _ANSWER_ROWS = 40
 _EVIDENCE_ROWS = 12
+
+
+def shows_rows(state: RunState, *, full: bool) -> bool:
+    """Whether `show_answer` needs the run's results."""
+    return full or state.record.workflow_type != "checkup"
 
 
 def show_answer(
@@ -92,8 +97,10 @@ def show_answer(
             page.quote(closing.text)
         for gap in closing.gaps or ():
             page.put(sentence(gap), mark=Text("- ", QUIET))
-    if conclusion.evidence:
-        _show_evidence(page, state, results, shown, full=full, brief=is_checkup and not full)
+    if conclusion.evidence and shows_rows(state, full=full):
+        _show_evidence(page, state, results, shown, full=full)
+    elif conclusion.evidence:
+        _list_evidence(page, state)
     _show_ending(page, state)
 
 
@@ -163,18 +170,29 @@ def _show_profile(page: Page, profiled: c.ShownProfile) -> None:
         page.put(sentence(f"{finding.column}: {finding.detail}"), 2, Text("! ", WARNING))
 
 
-def _show_evidence(page: Page, state: RunState, results: Results, shown: set[str], *, full: bool, brief: bool) -> None:
-    page.heading("Evidence", f"`dbsleuth show {state.record.run_id} --full` has the rows." if brief else "")
+def _list_evidence(page: Page, state: RunState) -> None:
+    page.heading("Evidence", f"`dbsleuth show {state.record.run_id} --full` has the rows.")
+    artifacts = (event.artifact for event in all_of(state.record, ToolCompleted))
+    empty = {artifact.correlation_id for artifact in artifacts if not artifact.summary.row_count}
+    for cited in state.conclusion.evidence:
+        if cited.correlation_id not in empty:
+            _show_title(page, cited, cited.size)
+
+
+def _show_title(page: Page, cited: c.CitedResult, about: str) -> None:
+    page.put(
+        Text.assemble(sentence(cited.title), "  ", sentence(about, QUIET)), mark=Text(f"[{cited.number}] ", "cyan")
+    )
+
+
+def _show_evidence(page: Page, state: RunState, results: Results, shown: set[str], *, full: bool) -> None:
+    page.heading("Evidence")
     for cited in state.conclusion.evidence:
         name, fetched = cited.correlation_id, results[cited.correlation_id]
-        if brief and isinstance(fetched, ArtifactRows) and not fetched.result.rows:
-            continue
-        if cited.number > 1 and not brief:
+        if cited.number > 1:
             page.gap()
         size = f"{cited.size}, shown above" if name in shown else cited.size
-        about = size if brief else f"{size} · {'--full has its SQL' if cited.is_probe and not full else name}"
-        title = Text.assemble(sentence(cited.title), "  ", sentence(about, QUIET))
-        page.put(title, mark=Text(f"[{cited.number}] ", "cyan"))
+        _show_title(page, cited, f"{size} · {'--full has its SQL' if cited.is_probe and not full else name}")
         # A probe's statement is long, and of interest to few.
         sql = fetched.sql if cited.is_probe and full and isinstance(fetched, ArtifactRows) else cited.sql
         if sql:
@@ -182,12 +200,12 @@ def _show_evidence(page: Page, state: RunState, results: Results, shown: set[str
         if isinstance(fetched, Problem):
             page.say(fetched.error, WARNING, 4)
             continue
-        if not (brief or name in shown):
+        if name not in shown:
             if sql:
                 page.gap()
             held, most = fetched.result, None if full else _EVIDENCE_ROWS
             show_rows(page, held.fields, held.rows, most, 4, readable=held.readable)
-        if fetched.result.note and not brief:
+        if fetched.result.note:
             page.say(fetched.result.note, QUIET, 4)
 
 

@@ -58,6 +58,10 @@ class ChildPool:
             else:
                 await _end(child)
 
+    async def start_one(self) -> None:
+        """So that the first call does not wait for Python to start."""
+        self._idle.append(await self._child())
+
     async def _child(self) -> asyncio.subprocess.Process:
         while self._idle:
             if (child := self._idle.pop()).returncode is None:
