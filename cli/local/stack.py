@@ -93,7 +93,7 @@ def serve_on_demand(settings: Settings, host: str, port: int, say: Callable[[str
 
             working = working.model_copy(update={"llm": model.enter_context(local_model(settings.llm, say))})
 
-        with importing(), hiding("rich", "grpc"):  # for httpx's command line and Temporal's gRPC stubs
+        with importing(), hiding("rich"):  # httpx would import it for its command line
             from cli.local.api_server import ApiServer, open_services
             from worker import work_until
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from cli.local.children import DBSLEUTH
 from runtime.files import ANNOUNCEMENT, default_data_folder
+from runtime.interpreter import hiding, importing
 
 
 class Standby:
@@ -58,6 +59,10 @@ def standing_by(config: Path | None) -> Iterator[Standby | None]:
 
 def wait_until_needed() -> bool:
     """Called in the server, whose output goes to its log from then on. Returns whether to warm the model."""
+    # About half of the server's imports. The rest are made while Temporal starts.
+    with importing(), hiding("grpc"):  # Temporal's library would import it for stubs that we do not use
+        import temporalio.client
+        import temporalio.worker  # noqa: F401
     if not (orders := sys.stdin.read()):
         sys.exit(0)
     log, warm_model = json.loads(orders)

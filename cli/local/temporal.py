@@ -28,6 +28,8 @@ DYNAMIC_CONFIG: Mapping[str, object] = {
     "history.visibilityProcessorUpdateAckInterval": "1s",
     # A change of retention takes effect only when the namespace is read again, which a first start waits for.
     "system.namespaceCacheRefreshInterval": f"{NAMESPACE_REFRESH_S}s",
+    # The development server would read the search attributes from its file five times for each activity.
+    "system.forceSearchAttributesCacheRefreshOnRead": False,
     # It would keep 8,096 workflows in memory for an hour, also those that have ended. Any other is read from the file.
     "history.hostLevelCacheMaxSize": 1_024,
 }
