@@ -14,7 +14,7 @@ from providers.review.case import Case
 from providers.review.measuring import Meter
 from providers.review.quoted_words import is_value
 from providers.review.rules import Rules
-from providers.sql.parsing import is_query, statements_in
+from providers.sql.parsing import query_in
 
 _NAMING = (exp.Column, exp.Table, exp.TableAlias, exp.Alias, exp.Join)
 _UNREAD = {
@@ -123,7 +123,7 @@ class Statement:
         for token in tokens:  # sqlglot does not end every comment where the server does
             if token.kind == "comment":
                 sql = sql[: token.start] + " " * len(token.text) + sql[token.end :]
-        tree = statements_in(sql, self.language.parser)[0] if is_query(sql, self.language.parser) else None
+        tree = query_in(sql, self.language.parser)
         while isinstance(tree, exp.Subquery) and not any(tree.args.get(key) for key in ("order", "limit", "with_")):
             tree = tree.this
         if not isinstance(tree, exp.Select | exp.SetOperation):

@@ -93,13 +93,19 @@ def statements_in(sql: str, dialect: str) -> "list[exp.Expr]":
     return [tree for tree in parsed if tree is not None and not isinstance(tree, sqlglot.exp.Semicolon)]
 
 
-def is_query(sql: str, dialect: str) -> bool:
-    """Whether the text reads as one query. sqlglot is a poor judge, so this only ever marks a draft."""
+def query_in(sql: str, dialect: str) -> "exp.Expr | None":
+    """None unless the text reads as one query."""
     from sqlglot import exp
 
     trees = statements_in(sql, dialect)
     changes = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into, exp.Lock, exp.Command, exp.Copy)
-    return len(trees) == 1 and isinstance(trees[0], exp.Query | exp.Values) and trees[0].find(*changes) is None
+    is_one = len(trees) == 1 and isinstance(trees[0], exp.Query | exp.Values) and trees[0].find(*changes) is None
+    return trees[0] if is_one else None
+
+
+def is_query(sql: str, dialect: str) -> bool:
+    """sqlglot is a poor judge, so this only ever marks a draft."""
+    return query_in(sql, dialect) is not None
 
 
 def named_tables(sql: str, dialect: str) -> tuple[tuple[str, ...], ...]:
