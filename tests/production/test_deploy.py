@@ -178,7 +178,8 @@ def test_the_image_pins_a_version_of_every_dependency_that_the_project_allows(pr
 
 def test_the_image_gets_the_whole_source_and_the_projects_version(project):
     sent = (DEPLOY / "Dockerfile.dockerignore").read_text().split()
-    assert all(f"!{name}" in sent for name in project["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"])
+    wheel = project["tool"]["hatch"]["build"]["targets"]["wheel"]
+    assert all(f"!{name}" in sent for name in [*wheel["only-include"], wheel["hooks"]["custom"]["path"]])
     assert re.findall(r"^USER (\d+)", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE) == ["10001"]
     version = project["project"]["version"]
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
