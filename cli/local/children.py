@@ -1,6 +1,8 @@
 """The processes that `serve` keeps running beside itself, in its own process group."""
 
 import contextlib
+import itertools
+import random
 import signal
 import socket
 import subprocess
@@ -9,7 +11,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from runtime.errors import SetupError
+
 _PR_SET_PDEATHSIG = 1
+_PORTS, _PORTS_TRIED = range(12_000, 32_768), 100
 # -P keeps the working directory off the path, where a user's own `cli` or `api` folder would shadow ours.
 DBSLEUTH = (sys.executable, "-P", "-m", "cli.main")
 
@@ -19,17 +24,32 @@ def names_a_temporal(variables: Mapping[str, str]) -> bool:
 
 
 def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as stack:
-        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [probe.getsockname()[1] for probe in probes]
+    """From below the ports that systems hand out, one of which any new connection could take before its server does."""
+    drawn = random.SystemRandom().sample(_PORTS, _PORTS_TRIED)
+    if len(ports := list(itertools.islice(filter(_is_free, drawn), count))) < count:
+        raise SetupError("No port on 127.0.0.1 could be opened; allow dbsleuth to listen on loopback.")
+    return ports
+
+
+def _is_free(port: int) -> bool:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
 
 
 class Child:
     def __init__(
-        self, name: str, command: Sequence[str | Path], variables: Mapping[str, str], log: Path | None = None
+        self,
+        name: str,
+        command: Sequence[str | Path],
+        variables: Mapping[str, str],
+        log: Path | None = None,
+        cwd: Path | None = None,
     ) -> None:
         self.name = name
-        self._command, self._variables, self._log = command, variables, log
+        self._command, self._variables, self._log, self._cwd = command, variables, log, cwd
         self.start()
 
     def start(self) -> None:
@@ -42,6 +62,7 @@ class Child:
             self.process = subprocess.Popen(
                 self._command,
                 env=self._variables,
+                cwd=self._cwd,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -39,7 +39,7 @@ _HEADER_BYTES = 8_192
 
 
 def temporal_program() -> Path:
-    return find_program("temporal", "temporalio-cli==1.7.0")
+    return find_program("temporal", "temporalio-cli==1.7.0").absolute()
 
 
 def _launcher(program: Path) -> list[str]:
@@ -66,12 +66,13 @@ def start_temporal(folder: Path, variables: Mapping[str, str], ports: tuple[int,
     command = (
         *_launcher(temporal_program()),
         *("server", "start-dev", "--ip", "127.0.0.1", "--port", str(port)),
-        *("--ui-port", str(ui_port), "--db-filename", str(folder / "temporal.sqlite"), "--log-level", "error"),
+        # Temporal reads this as a URI, in which a "#" or "?" of the folder's path would name another file.
+        *("--db-filename", "temporal.sqlite", "--ui-port", str(ui_port), "--log-level", "error"),
         *(f"--sqlite-pragma={pragma}" for pragma in _PRAGMAS),
         *(f"--dynamic-config-value={key}={json.dumps(value)}" for key, value in DYNAMIC_CONFIG.items()),
     )
     own = {name: value for name, value in variables.items() if not name.startswith(("TEMPORAL_", "LLM_", "DBSLEUTH_"))}
-    child = Child("Temporal", command, own | _VARIABLES, folder / "temporal.log")
+    child = Child("Temporal", command, own | _VARIABLES, folder / "temporal.log", cwd=folder)
     return EmbeddedTemporal(child, f"127.0.0.1:{port}", f"http://127.0.0.1:{ui_port}")
 
 

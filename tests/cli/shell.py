@@ -86,9 +86,9 @@ class Shell:
         return f"What is there? {self.model.play(*steps).marker}"
 
     def processes(self):
-        """Whatever is still running from this shell's folder."""
-        found = psutil.process_iter(["cwd", "status", "cmdline"])
-        return [p for p in found if p.info["cwd"] == str(self.folder) and p.info["status"] != psutil.STATUS_ZOMBIE]
+        """Whatever is still running from this shell's folder or its data folder."""
+        found, folders = psutil.process_iter(["cwd", "status", "cmdline"]), (str(self.folder), str(self.data))
+        return [p for p in found if p.info["cwd"] in folders and p.info["status"] != psutil.STATUS_ZOMBIE]
 
     def _spawn(self, arguments, variables, stdin, stdout, stderr):
         inherited = {name: value for name, value in os.environ.items() if "COLOR" not in name}
