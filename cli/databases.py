@@ -69,7 +69,7 @@ def is_servers_id(database: str, settings: Settings) -> bool:
 
 def _loads_copy(connection: ConnectionSettings) -> bool:
     """Such a database is not tried from here, since the server would have to load it again."""
-    return not connection.task_queue and registry.spec_of(connection.url.get_secret_value()).loads_copy
+    return not connection.task_queue and bool(registry.engine_of(connection.url.get_secret_value()).loads_copy)
 
 
 def server_connection(client: "Client", database: str) -> "ConnectionInfo":

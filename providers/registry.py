@@ -70,8 +70,8 @@ def spec_of(url: str) -> EngineSpec:
 
 
 def spec_for(engine: Engine) -> EngineSpec:
-    """The spec of an engine that a run recorded."""
-    return next(spec for spec in SPECS if spec.engine.id == engine.id)
+    """The spec of an engine that a run recorded. Files have the id of the engine that they are loaded into."""
+    return next(spec for spec in SPECS if (spec.engine.id, spec.engine.loads_copy) == (engine.id, engine.loads_copy))
 
 
 def engine_of(url: str) -> Engine:

@@ -25,7 +25,7 @@ _SECURED = "cover only the rows that row security shows this login; one that is 
 
 def rows_to_read(database: Database, *, deep: bool) -> int | None:
     """Reading our own working copy of files burdens nobody."""
-    return None if deep else _COPY_ROWS if database.spec.loads_copy else _SAMPLE_ROWS
+    return None if deep else _COPY_ROWS if database.spec.engine.loads_copy else _SAMPLE_ROWS
 
 
 def light_limits(database: Database, limits: Limits) -> Limits:

@@ -35,6 +35,8 @@ class Engine(Frozen):
     """How a day `{}` is written, where a plain string cannot be compared with a date."""
     times_plans: bool | None = None
     """Whether it can run a statement to give its plan's real rows and times."""
+    loads_copy: bool | None = None
+    """Whether opening it first loads a working copy, which can take minutes."""
     case_sensitive_names: bool = False
     advice: str = ""
     """One short sentence on the dialect's traps, for the model."""

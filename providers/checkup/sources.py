@@ -18,7 +18,7 @@ def sources_of(spec: EngineSpec) -> tuple[Source, ...]:
 
 
 def reads_of(spec: EngineSpec, tables: Sequence[str], *, deep: bool) -> tuple[CheckRead, ...]:
-    step = 1 if deep or spec.loads_copy else _TABLES_A_READ  # the tables of one read share its time limit
+    step = 1 if deep or spec.engine.loads_copy else _TABLES_A_READ  # the tables of one read share its time limit
     return (
         *(CheckRead(source=source.id, subject=source.subject) for source in sources_of(spec)),
         *(

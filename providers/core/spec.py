@@ -42,8 +42,6 @@ class EngineSpec:
     """The URL options that change which database is reached, or as whom. Changing them disowns open runs."""
     recognises: Callable[[Path, bytes], bool] | None = None
     """For an engine that reads files: whether this path, which begins with these 16 bytes, is one of its own."""
-    loads_copy: bool = False
-    """Whether opening it first loads a working copy, which can take minutes."""
     over_results: str = ""
     """For the one engine that serves `compute`: the module that is its `Computer`."""
 

@@ -119,6 +119,8 @@ def test_a_sound_file_gets_the_all_clear_and_an_unreachable_server_never_does(tm
     assert check_up(sqlite_file(tmp_path / "ok.sqlite", "CREATE TABLE t (id INTEGER PRIMARY KEY)")).coverage.startswith(
         ALL_CLEAR
     )
+    (tmp_path / "ok.csv").write_text("a,b\n1,2\n3,4\n")
+    assert (report := check_up(tmp_path / "ok.csv")).coverage.startswith(ALL_CLEAR) and not report.gaps
     report = check_up(shared_postgres().url(database="absent"))
     assert not report.ledger.answered and not report.ledger.claims
 

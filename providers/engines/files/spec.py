@@ -7,9 +7,9 @@ from providers.engines.files.folders import format_of
 
 SPEC = replace(
     DUCKDB,
+    engine=DUCKDB.engine.model_copy(update={"loads_copy": True}),
     schemes=("file",),
     executor="providers.engines.files.executor:FilesExecutor",
     checkup="providers.checkup.sources:NONE",
-    loads_copy=True,
     recognises=lambda path, head: path.is_dir() or format_of(path) is not None,
 )
