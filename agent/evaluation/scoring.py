@@ -82,7 +82,9 @@ def offers(case: Case, ledger: Ledger) -> list[Offer]:
     if answer := next(iter(ledger.all(e.AnswerComposed)), None):
         steps = [ledger.steps()[answer.artifact.correlation_id]]
     else:
-        steps = ledger.cited(item for claim in ledger.claims for item in claim.evidence)
+        # The first that matches the gold decides whether the right answer had a tick.
+        claims = sorted(ledger.claims, key=lambda claim: claim.status != "checked")
+        steps = ledger.cited(item for claim in claims for item in claim.evidence)
     return [Offer(step.read.sql, step.id) for step in steps if isinstance(step.read, StatementRead | ComputeRead)]
 
 

@@ -8,7 +8,7 @@ import pytest
 from agent.evaluation.cases import Case
 from agent.records.record import RunRecord
 from cli.evaluation.adding import case_from
-from evals.rig.model import Reply, after, query, report
+from evals.rig.model import Reply, after, artifacts, call, citing, query, report
 from evals.suites.histories import histories
 from tests.evaluation.driving import (
     COUNT,
@@ -33,6 +33,22 @@ def test_a_true_claim_that_answers_another_question_lowers_the_ticks_precision(p
     found = evaluate(product, [scripted(product, *steps, sql=kinds), scripted(product, *steps), scripted(product)])
     assert outcomes(found) == ["right", "wrong", "right"]
     assert [found["score"][name] for name in ("ticked", "tickedRight", "tickPrecision")] == [2, 1, 0.5]
+
+
+def test_a_tick_counts_on_any_statement_that_gives_the_gold_and_on_no_other(product):
+    kinds = "SELECT count(DISTINCT category) AS categories FROM product"
+
+    def case(second, claim):
+        def reporting(request):
+            said = zip(("The result shows it.", claim), artifacts(request)[-2:], strict=True)
+            return call("compose_report", claims=[{"claim": text, "evidence": citing(name)} for text, name in said])
+
+        return scripted(product, query(kinds), query(second), reporting, sql=kinds)
+
+    again = case(f"{kinds} AS p", "There are 4 categories.")
+    aside = case("SELECT count(*) AS products FROM product", "There are 30 products.")
+    found = evaluate(product, [again, aside])
+    assert [(result["outcome"], result["ticked"]) for result in found["results"]] == [("right", True), ("right", False)]
 
 
 def test_what_is_not_the_models_fault_is_not_a_wrong_answer(product):
