@@ -37,6 +37,8 @@ def load_settings(given: Path | None = None, variables: Mapping[str, str] | None
     variables = os.environ if variables is None else variables
     file = configuration_file(given, variables)
     tree = _expanded(_read(file), variables) if file else {}
+    if file and isinstance(tree.get("data_dir"), str):
+        tree["data_dir"] = _data_folder(_with_home(Path(tree["data_dir"])), file.parent)
     written, chosen = tree.get("llm"), variables.get("LLM_PROVIDER")
     if isinstance(written, dict) and chosen and written.get("provider", chosen) != chosen:
         # Another provider's key and address must not follow the choice to this one.
@@ -150,11 +152,26 @@ def _explained(error: ValidationError, file: Path | None) -> str:
     return f"{subject if key else 'The configuration'} is not valid: {message[0].lower()}{message[1:]}."
 
 
+def _with_home(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise SetupError(
+            f"The home folder that {path.parts[0]} stands for is unknown; write the path in full."
+        ) from None
+
+
+def _data_folder(written: Path, base: Path) -> Path:
+    """Earlier releases began a relative one at the working folder, so one that is there stays in use."""
+    is_in_use = any(os.path.lexists(written / name) for name in ("steps.sqlite", "temporal.sqlite", "store.key"))
+    return written if is_in_use else base / written
+
+
 def _anchored(settings: Settings, base: Path) -> Settings:
     """Paths are relative to the file that names them, so that every process reads them alike."""
 
     def anchor(path: Path | None) -> Path | None:
-        return path and base / path.expanduser()
+        return path and base / _with_home(path)
 
     def anchor_url(url: str) -> str:
         if os.path.lexists(base / url):
@@ -178,5 +195,5 @@ def _anchored(settings: Settings, base: Path) -> Settings:
         for name, connection in settings.connections.items()
     }
     llm = settings.llm.model_copy(update={"tuning": anchor(settings.llm.tuning)})
-    data_dir = settings.data_dir.expanduser().absolute()
+    data_dir = _with_home(settings.data_dir).absolute()
     return settings.model_copy(update={"connections": connections, "llm": llm, "data_dir": data_dir})

@@ -18,6 +18,22 @@ def test_a_password_from_a_variable_arrives_unchanged(tmp_path, password):
     assert password not in repr(settings)
 
 
+def test_a_relative_data_folder_is_beside_its_file_unless_one_in_the_working_folder_is_in_use(tmp_path, monkeypatch):
+    (working := tmp_path / "working").mkdir()
+    monkeypatch.chdir(working)
+    assert loaded(tmp_path, 'data_dir = "runs"').data_dir == tmp_path / "runs"
+    assert loaded(tmp_path, 'data_dir = "runs"', DBSLEUTH_DATA_DIR="other").data_dir == working / "other"
+    (working / "runs").mkdir()
+    (working / "runs" / "steps.sqlite").touch()
+    assert loaded(tmp_path, 'data_dir = "runs"').data_dir == working / "runs"
+
+
+@pytest.mark.parametrize("text", ['data_dir = "~no-such-user/x"', '[connections.a]\nurl = "~no-such-user/a.sqlite"'])
+def test_an_unknown_home_folder_is_named(tmp_path, text):
+    with pytest.raises(SetupError, match="~no-such-user stands for"):
+        loaded(tmp_path, text)
+
+
 def test_variables_override_any_setting(tmp_path):
     settings = loaded(
         tmp_path,
