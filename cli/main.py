@@ -1,7 +1,10 @@
 """The `dbsleuth` command."""
 
 import io
+import os
 import sys
+from pathlib import Path
+from typing import Any
 
 import click
 
@@ -11,7 +14,7 @@ from cli.evaluation.schedule_command import schedule
 from cli.options import say
 from cli.text import without_password
 from runtime.errors import SetupError
-from runtime.interpreter import start_lightly
+from runtime.interpreter import repeat_lost_signals, start_lightly
 
 _SECTIONS = {
     "Ask": asking.COMMANDS,
@@ -20,10 +23,17 @@ _SECTIONS = {
     "Serve": (servers.serve, servers.api, servers.worker, servers.mcp),
     "Operate": (evaluate, schedule, *operating.COMMANDS),
 }
-_USAGE_ERROR, _FAILED, _INTERRUPTED = 2, 3, 130
+_USAGE_ERROR, _FAILED, _INTERRUPTED, _PIPE_CLOSED = 2, 3, 130, 141
 
 
-class _Sectioned(click.Group):
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click would exit with 1, which says that a run did not answer
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would fail too
+            return _PIPE_CLOSED
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, self.commands))
         for title, commands in _SECTIONS.items():
@@ -33,7 +43,7 @@ class _Sectioned(click.Group):
 
 
 @click.group(
-    cls=_Sectioned,
+    cls=_Commands,
     commands=[command for commands in _SECTIONS.values() for command in commands],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -50,6 +60,8 @@ def dbsleuth() -> None:
 def main() -> None:
     """A command's return value is its exit code."""
     start_lightly()
+    repeat_lost_signals()
+    sys.stdin = sys.stdin or Path(os.devnull).open()  # noqa: SIM115 - Python has None for a closed one
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if isinstance(sys.stdin, io.TextIOWrapper):

@@ -177,6 +177,8 @@ def _list_evidence(page: Page, state: RunState) -> None:
     for cited in state.conclusion.evidence:
         if cited.correlation_id not in empty:
             _show_title(page, cited, cited.size)
+    if numbers := [str(cited.number) for cited in state.conclusion.evidence if cited.correlation_id in empty]:
+        page.put(Text.assemble((f"[{', '.join(numbers)}] ", "cyan"), f"{counted(len(numbers), 'check')} with no rows"))
 
 
 def _show_title(page: Page, cited: c.CitedResult, about: str) -> None:

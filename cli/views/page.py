@@ -14,9 +14,15 @@ def sentence(text: str, style: str = "") -> Text:
     return Text(flowed(text), style)
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Left to the command, since rich would exit with 1."""
+        raise BrokenPipeError
+
+
 class Page:
     def __init__(self, *, stderr: bool = False) -> None:
-        self.console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+        self.console = _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
         self.is_terminal = self.console.is_terminal
         self.width = max(self.console.width, 20) if self.is_terminal else _UNWRAPPED
         self._is_blank = True

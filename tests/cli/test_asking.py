@@ -2,11 +2,13 @@ import os
 import re
 import signal
 import sqlite3
+import subprocess
 import threading
 from contextlib import closing
 
 import pytest
 
+from cli.local.children import DBSLEUTH
 from evals.rig.model import Reply, after, artifacts, call, citing, query, report
 from tests.cli.shell import INVESTIGATE, PATIENCE_S, wait_until
 
@@ -171,8 +173,24 @@ def test_a_checkup_lists_findings_with_their_fixes_and_can_fail_on_them(remote):
     assert ran.code == 0
     assert "WARNING unindexed-foreign-key" in ran.out
     assert "CREATE INDEX orders_customer_id_idx ON orders (customer_id);" in ran.out
+    assert "[4, 5] 2 checks with no rows" in ran.out
     filtered = remote("checkup", "shop", "--fail-on", "Warning", "--match", "personal")
     assert filtered.code == 1 and "customer.email" in filtered.out and "CREATE INDEX" not in filtered.out
+
+
+def test_a_closed_input_is_empty_and_a_reader_that_leaves_is_not_an_unanswered_run(remote):
+    def ran(*arguments, **streams):
+        return subprocess.run(
+            [*DBSLEUTH, *arguments], env=os.environ | remote.variables, stderr=subprocess.PIPE, **streams
+        )
+
+    closed = ran("review", "shop", "-", preexec_fn=lambda: os.close(0))
+    assert closed.returncode == 2 and b"Traceback" not in closed.stderr
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as unread:
+        for left in (ran("checkup", "shop", stdout=unread), ran("show", "last", "--json", stdout=unread)):
+            assert left.returncode == 141 and b"BrokenPipe" not in left.stderr
 
 
 def test_what_a_loader_left_out_is_told_beside_the_answer(beside, tmp_path):

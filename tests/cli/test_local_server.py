@@ -1,7 +1,10 @@
 import mmap
 import os
 import signal
+import socket
 import sqlite3
+import subprocess
+import sys
 import threading
 import time
 from contextlib import closing
@@ -9,6 +12,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from cli.local.children import free_ports
 from cli.local.data_folder import DataFolder
 from cli.local.temporal import DYNAMIC_CONFIG, temporal_program
 from evals.rig.model import after, query, report
@@ -91,6 +95,41 @@ def test_a_server_that_was_begun_and_not_needed_leaves_nothing_behind(alone, sho
     elsewhere = {"DBSLEUTH_DATA_DIR": "", "XDG_DATA_HOME": str(alone.folder / "default")}
     assert alone("checkup", shop, **elsewhere).code == 0
     assert (alone.data / "temporal.sqlite").exists() and not (alone.folder / "default").exists()
+
+
+@pytest.mark.parametrize("name", ["shop.sqlite#data", "shop.sqlite?a%20b 'c'"])
+def test_a_data_folders_name_is_not_read_as_a_uri(alone, shop, name):
+    (database := alone.folder / "shop.sqlite").write_bytes(before := shop.read_bytes())
+    (sales := alone.folder / "sales.csv").write_text("a,b\n1,2\n3,4\n")
+    folder = {"DBSLEUTH_DATA_DIR": str(alone.folder / name)}
+    first = alone("checkup", database, **folder)
+    assert (first.code, database.read_bytes() == before) == (0, True)
+    assert "Nothing stands out" in alone("checkup", sales, **folder).out
+    assert alone("show", first.run_id, **folder).out.endswith(first.out)
+
+
+def test_a_servers_port_is_not_one_that_a_connection_could_be_given():
+    with socket.create_server(("127.0.0.1", 0)) as any_port:
+        assert max(ports := free_ports(20)) < 32_768 <= any_port.getsockname()[1]
+    assert len(set(ports)) == 20
+
+
+def test_an_interrupt_that_lands_in_a_finaliser_is_not_lost():
+    program = """import signal, time
+from runtime.interpreter import repeat_lost_signals
+class Garbage:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+repeat_lost_signals()
+try:
+    Garbage()
+    time.sleep(20)
+except KeyboardInterrupt:
+    print("heard")
+"""
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (ran.stdout, ran.stderr) == ("heard\n", "")
 
 
 def test_temporal_has_every_setting_that_it_is_given():
