@@ -468,7 +468,7 @@ TWINS = [
         for engine, wrong, sound in (
             ("trino", "approx_distinct(id)", "count(DISTINCT id)"),
             ("trino", "approx_percentile(amount, 0.5)", "max_by(id, amount)"),
-            ("trino", "approx_most_frequent(1, shop_id, 9)", "format_number(id)"),
+            ("trino", "approx_most_frequent(2, shop_id, 9)", "format_number(id)"),
             ("duckdb", "approx_count_distinct(id)", "count(DISTINCT id)"),
             ("duckdb", "approx_quantile(amount, 0.5)", "median(amount)"),
         )
