@@ -47,6 +47,11 @@ def spellings(condition: Condition) -> Iterator[tuple[str, ...]]:
         yield from ((word,) for word in subject_of(condition) if not (is_double_denial or is_key))
 
 
+def listed_in(condition: Condition) -> list[tuple[str, ...]]:
+    """The spellings of a list of values, all of which must be named to state it. Empty for any other condition."""
+    return list(spellings(condition)) if len(condition.values) > 1 else []
+
+
 def denied_in(question: str) -> frozenset[str]:
     """The stems that the question negates."""
     return stems(" ".join(_DENIAL.findall(question))) - _GLUE
@@ -96,7 +101,7 @@ class Scope:
         named = [set(spelling) for spelling in spellings(condition)] or [set(stems(v)) for v in condition.values]
         denied = denied_in(self.question)
         agrees = (words <= asked and bool(words & denied) == is_denial(condition) for words in named)
-        return not self.is_sweeping and any(agrees)
+        return not self.is_sweeping and (all if listed_in(condition) else any)(agrees)
 
     @property
     def _year(self) -> int:

@@ -64,6 +64,10 @@ class Series:
             raise Unsure("That row has no value.")
         return self.values[label]
 
+    def labelled(self) -> "Series":
+        """Without the row whose label is null or empty."""
+        return replace(self, values={label: value for label, value in self.values.items() if label})
+
     def require_peers(self) -> None:
         if self.has_subtotals:
             raise Unsure(SUBTOTALS)

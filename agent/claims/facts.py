@@ -128,7 +128,7 @@ def _at_once(fact: Fact, found: Series, labels: list[str], about: str) -> tuple[
             return (
                 wording.place(place),
                 f"#{place.first}{'=' * (place.last > place.first)}",
-                f"by {about}, {who} is {wording.place(place)}",
+                f"by {about}, {who} is {wording.place(place)} from the highest",
             )
         case "highest" | "lowest":
             end = 1 if fact.kind == "highest" else -1

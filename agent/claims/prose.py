@@ -20,6 +20,7 @@ from agent.claims.types import Figure, Judgement
 from agent.claims.units import currencies_in
 from agent.claims.verifier import Finding, verify
 from agent.claims.vocabulary import TOPICS, Part
+from agent.sql.facts import Condition
 
 _MOST_TERMS = 200
 _MOST_FIGURES = 60
@@ -113,7 +114,8 @@ def _scope(table: Table, so_far: Sequence[Reading], question: str) -> Scope:
     totals = [a.figure.whole for r in (*opening, reading) for a in r.assertions if _is_row_total(a) and a.figure]
     marks = {term.name for term in own}
     is_shown = "shown" in marks or (table.is_cut and totals == [table.size] and "all" not in marks)
-    stated = [condition for term in terms for condition in term.states]
+    stated = [c for each in so_far for c, is_whole in _stated_in(each).items() if is_whole]
+    stated = [condition for condition in stated if _stated_in(reading).get(condition, True)]
     labels = [label for rows in reading.named for label in rows.labels]
     return Scope(
         table,
@@ -123,6 +125,13 @@ def _scope(table: Table, so_far: Sequence[Reading], question: str) -> Scope:
         is_of_rows_shown=is_shown and "whole" not in marks,
         is_sweeping="whole" in marks,
     )
+
+
+def _stated_in(reading: Reading) -> dict[Condition, bool]:
+    """The conditions that a clause names, and whether in full: "Leeds" is only a part of `IN ('Leeds', 'York')`."""
+    terms = reading.clause.terms
+    said = stems(" ".join(term.text for term in terms))
+    return {c: all(set(words) <= said for words in conditions.listed_in(c)) for term in terms for c in term.states}
 
 
 def _is_row_total(assertion: Assertion) -> bool:

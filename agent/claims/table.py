@@ -24,6 +24,8 @@ _PLAIN = stems(
 )
 """The words of a column's name that do not say what it is about."""
 _IDENTIFIERS = listed("id code zip phone key rank")
+PLACES = listed("rank ranking position pos place placing standing seed")
+"""The names of a column in which 1 comes first."""
 _NOT_ADDITIVE = stems("price age rate ratio rating score running cumulative")
 _RATES = stems("rate share pct percent percentage")
 _SUBTOTAL = re.compile(r"(?i)\W*(|all\b.*|overall|.*totals?\b.*|sum|average)\W*")
@@ -175,7 +177,9 @@ def _column(cited: Cited, facts: StatementFacts, at: int, question: str) -> Meas
     present = [value for value in values if value is not None]
     is_aggregate = role not in ("key", "other")
     is_year = {"year", "yr"} & set(name) and all(1900 <= value < 2100 for value in present)
-    is_label = role == "key" or (not is_aggregate and (is_year or set(name[-1:]) & {*_IDENTIFIERS, *_PARTS_OF_YEAR}))
+    is_place = set(name[-1:]) & PLACES and all(value > 0 and not value % 1 for value in present)
+    is_name = is_year or is_place or set(name[-1:]) & {*_IDENTIFIERS, *_PARTS_OF_YEAR}
+    is_label = role == "key" or (not is_aggregate and is_name)
     if is_label or not present or len(present) < sum(cell is not None for cell in cells):
         return Dimension(field, tuple("" if cell is None else str(cell) for cell in cells), stems(field) - _PLAIN)
     source = facts.sources[at] if facts.sources else ""
@@ -183,13 +187,21 @@ def _column(cited: Cited, facts: StatementFacts, at: int, question: str) -> Meas
     kind = kind_of(field, source, present, counts=counts, is_scaled=facts.has_arithmetic)
     qualifiers = frozenset(word for word in stems(field) - _PLAIN if not re.fullmatch(r".|t\d", word))
     words = stems(field)
-    if not qualifiers:
-        read = frozenset(word for word in stems(source) if not re.fullmatch(r".|t\d", word))
+    read = frozenset(word for word in stems(source) if not re.fullmatch(r".|t\d", word))
+    if role == "count" and ("(" in field or not qualifiers) and _counts_repeats(read, facts):
+        words, qualifiers = (words - read) | stems("count"), qualifiers - read
+    elif not qualifiers:
         is_conditional = "cas" in read or (role == "count" and "filter" in (cited.sql or "").lower())
         words |= set() if is_conditional else _counted(facts, question) if role == "count" and read <= _PLAIN else read
     made = _role(name, role, words_of(source), facts)
     is_exact = not any(isinstance(cell, float) for cell in cells)
     return Measure(field, values, kind, made, words, qualifiers, source, field in facts.uneven, is_exact)
+
+
+def _counts_repeats(read: frozenset[str], facts: StatementFacts) -> bool:
+    """`count(city)` is no number of cities, nor is `count(customer_id)` one of customers, unless the rows are those."""
+    own = stems(facts.tables[0][-1]) if len(facts.tables) == 1 else frozenset()
+    return not read <= _PLAIN | own
 
 
 def _role(name: Sequence[str], role: str, source: Sequence[str], facts: StatementFacts) -> str:

@@ -25,6 +25,7 @@ from agent.claims.units import COUNT, PERCENTAGE, RATIO
 
 _FILTERED = "The statement leaves rows out by a condition that the claim does not state."
 _JOINED = "A join may have left some out."
+_BLANK = "One of the rows has no label, and may or may not be meant."
 _MADE = {"mean": "an average", "median": "a median", "min": "a minimum", "max": "a maximum", "sum": "a total"}
 
 
@@ -139,6 +140,8 @@ class _Verifier:
         is_one = len(labels or found.values) == 1 and bool(labels or not found.is_cut)
         if is_one:
             return self._cell(said, found, next(iter(labels or found.values)))
+        if kind in ("max", "min", "mean", "median") and not labels and measure.role != "raw":
+            self._need("" not in found.values, _BLANK)
         if kind in ("max", "min"):
             end = 1 if kind == "max" else -1
             found.require_end(end)
@@ -201,6 +204,7 @@ class _Verifier:
         self._need_role()
         plain = [self._series(said.subject.dimension)] if not said.of_change else []
         fields = plain or self._changes(said)
+        fields += [found.labelled() for found in fields if "" in found.values]
         truth = _agreed(_all(_is_placed(said, found, label) for label in said.subject.labels) for found in fields)
         found, label = fields[0], said.subject.labels[0]
         if len(found.values) < 2 and not found.is_cut:
@@ -336,8 +340,16 @@ class _Verifier:
         return _figure(truth, text, "the change between two periods")
 
     def _count(self, said: Count) -> Finding:
+        """A null among the cities is no city, but it is one of the rows, so both ways of counting must agree."""
+        labels = list(dict.fromkeys(said.dimension.labels[at] for at in selected(self._table, self._within)))
+        found = self._count_among(labels, said)
+        if "" in labels and (named := self._count_among([x for x in labels if x], said)).truth != found.truth:
+            self._need(False, _BLANK)
+            return next((one for one in (found, named) if one.truth), Finding(None))
+        return found
+
+    def _count_among(self, labels: Sequence[str], said: Count) -> Finding:
         table, dimension, figure = self._table, said.dimension, said.figure
-        labels = list(dict.fromkeys(dimension.labels[at] for at in selected(table, self._within)))
         if (
             table.is_lone_aggregate
             or not table.facts.parsed

@@ -45,6 +45,11 @@ def test_our_own_sentence_says_when_its_figure_covers_only_some_rows(sql, ending
     assert judge("{1}", [cited(CASES, "gym", sql)], facts=[Fact(kind="value")]).claim.endswith(ending)
 
 
+def test_our_own_sentence_names_the_end_that_a_rank_counts_from():
+    times = cited(CASES, "race", "SELECT name, finish_seconds FROM runner")
+    assert judge("{1}", [times], facts=[Fact(kind="rank", row="Ida")]).claim.endswith("is first from the highest.")
+
+
 def test_a_row_of_totals_is_not_ranked_among_the_others():
     result = cited(CASES, "gym", "SELECT name, rent FROM clubs UNION ALL SELECT 'Total', sum(rent) FROM clubs")
     assert judge("Harbour has the highest rent.", [result]).status == "cited"

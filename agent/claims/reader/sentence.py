@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from agent.claims.assertions import Assertion, Change, Count, Quantity, Rank, Together
 from agent.claims.evaluator import Rows
-from agent.claims.reader import changes, comparisons, counts, ends, quantities, ranks
+from agent.claims.reader import changes, comparisons, counts, ends, quantities, ranks, standings
 from agent.claims.reader.clauses import Clause
 from agent.claims.reader.cursor import PLAIN, Cursor, Reading, Unclear
 from agent.claims.reader.naming import Naming
@@ -49,6 +49,7 @@ def _reading(cursor: Cursor) -> Reading:
     reading.unread = [term for term in cursor.left if not _is_idle(term, cursor)]
     reading.unread += [term for term in cursor.terms if term.name in ("loose", "ambiguous")]
     reading.unread += ends.misplaced(cursor.terms, cursor.table)
+    reading.unread += standings.unclear(cursor.terms, reading.assertions, cursor.table)
     cursor.doubt(not all(_is_harmless(term, cursor) for term in reading.unread))
     return reading
 
