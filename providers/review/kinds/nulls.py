@@ -135,6 +135,23 @@ def nulls_as_zero(block: Block) -> Iterator[Finding]:
             yield caveat("null-trap", detail, found)
 
 
+def zeroes_in_mean(block: Block) -> Iterator[Finding]:
+    """avg(coalesce(a, 0)) takes an unknown value for a zero. From an outer join, a missing one may well be a zero."""
+    for call in block.aggregates:
+        value = call.this.unnest() if isinstance(call, exp.Avg) and not window_of(call) else None
+        if not isinstance(value, exp.Coalesce) or [whole_number(one) for one in value.expressions] != [0]:
+            continue
+        if not ((source := block.source(value.this)) and not source.is_optional and block.may_be_null(value.this)):
+            continue
+        found = block.meter.measure(block.rows(), null_rows=block.meter.count(f"{block.sql(value.this)} IS NULL"))
+        if found and (count := found["null_rows"]):
+            detail = (
+                f"{counted(count, rows_called(block))} {agree(count, 'has', 'have')} no {value.this.name} and "
+                f"{agree(count, 'counts', 'count')} as zero in {shown(block, call)}."
+            )
+            yield caveat("null-trap", detail, found)
+
+
 def null_terms(block: Block) -> Iterator[Finding]:
     """sum(a + b) skips a row's a where its b is null."""
     for call in block.aggregates:

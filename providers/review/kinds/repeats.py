@@ -25,6 +25,7 @@ _PER_USE = re.compile(
     r"(price|cost|rate|fee|fare|weight|kg|duration|length|runtime|credit|point|calorie|hour|minute|second|page"
     r"|distance|mile|km|size|byte)$"
 )
+_TEXT = re.compile("char|text|string|enum", re.IGNORECASE)
 _PER_ROW = re.compile(r"total|amount|shipping|freight|delivery|order|invoice")
 
 
@@ -120,6 +121,31 @@ def _count(block: Block, call: exp.Expr, columns: Sequence[exp.Column]) -> Itera
     if named or not label:
         mend = " To count each once, use count(DISTINCT …) on its key."
         yield error("fan-out", detail + mend, first, is_certain=bool(named) and block.is_exact)
+
+
+def counted_values(block: Block) -> Iterator[Finding]:
+    """`count(customer_id) AS customers` counts rows, and so takes a customer once for each of their orders."""
+    for call in block.aggregates:
+        column, label = call.this, _label(call)
+        origin = block.origin(column) if isinstance(call, exp.Count) and block.source(column) and label else None
+        if origin is None or window_of(call) or block.is_correlated or grain.is_unique(block, column):
+            continue
+        names = [words(origin.column.name), words(column.name)]
+        is_key = names[0][-1:] == ["id"]
+        is_named = [word for word in label if word not in ("unique", "distinct")] in (*names, is_key and names[0][:-1])
+        if not (is_named and (is_key or _TEXT.search(origin.column.type))):
+            continue
+        value, groups = block.sql(column), ", ".join(map(block.sql, block.groups))
+        rows = block.rows(*_taken(block, call, None)) + (f" GROUP BY {groups}" if groups else "")
+        rows = f"FROM (SELECT count({value}) AS taken, count(DISTINCT {value}) AS own {rows}) AS per_group"
+        found = block.meter.measure(rows, counted_rows="sum(taken)", different_values="sum(own)")
+        if found and (taken := found["counted_rows"]) > (different := found["different_values"]):
+            detail = (
+                f"{shown(block, call)} counts {counted(taken)}, which hold only {counted(different, 'different value')}"
+                ". To count each once, use count(DISTINCT …); otherwise name the count after its rows."
+            )
+            # Two comments may well have the same text.
+            yield error("fan-out", detail, found, is_certain=block.is_exact and (is_key or taken >= 2 * different))
 
 
 def crossed_counts(block: Block) -> Iterator[Finding]:

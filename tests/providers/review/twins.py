@@ -22,6 +22,30 @@ WHOLE = "sqlite postgres mssql trino"
 
 TWINS = [
     Twin(
+        "error fan-out",
+        "57 rows, which hold only 5 different values",
+        "SELECT count(customer_id) AS customers FROM orders",
+        "SELECT count(customer_id) AS orders FROM orders",
+    ),
+    Twin(
+        "error fan-out",
+        "57 rows, which hold only",
+        "SELECT status, count(customer_id) AS customer_count FROM orders GROUP BY status",
+        "SELECT status, count(DISTINCT customer_id) AS customer_count FROM orders GROUP BY status",
+    ),
+    Twin(
+        "error fan-out",
+        "120 rows, which hold only 4 different values",
+        "SELECT count(product) AS products FROM sales",
+        "SELECT count(email) AS emails FROM customers",
+    ),
+    Twin(
+        "caveat null-trap",
+        "15 orders have no freight",
+        "SELECT avg(coalesce(freight, 0)) FROM orders",
+        "SELECT sum(coalesce(freight, 0)) FROM orders",
+    ),
+    Twin(
         "caveat null-trap",
         "15 orders have no freight",
         "SELECT sum(freight) * 1.0 / count(*) FROM orders",
