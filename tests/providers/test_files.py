@@ -135,6 +135,12 @@ def test_comments_say_what_was_done_and_hold_no_value():
     assert "1 mark(s)" in column("1", "n/a")[0].comment
     assert "from line 3" in column("Ann", "O’Neil")[0].comment
     assert "serial dates" in loaded("name,due date\nx,45306\n")[0].columns[1].comment
+
+
+def test_numbers_that_differ_only_by_a_last_zero_stay_text_or_are_warned_of():
+    assert loaded("App Version,users\n3.1,2\n3.10,70\n")[1] == (("3.1", 2), ("3.10", 70))
+    assert "1.1 and 1.10" in column("3.1", "3.9", "3.10")[0].comment
+    assert not column("3.1", "3.90", "4.25")[0].comment
     assert loaded(SAVED["totals"])[0].comment == "Line 5 holds totals and was left out."
 
 

@@ -13,8 +13,10 @@ from providers.engines.files.spellings import MOMENT, bare_number, number_patter
 from providers.engines.files.staging import STAGED, Cells, Typed, matches
 
 _DATE_NAME = re.compile(r"date|datum|fecha|\bday\b|_(at|on)$|^(created|updated|ordered|shipped|born)", re.IGNORECASE)
+_NUMBERING = re.compile(r"(?i)(\b|_)(version|ver|release|section|clause|chapter)([ _]?(no|number))?$")
 _DIGITS = r"-?\d+(\.\d+)?"
 _SAMPLED_LINES = 2_000
+_TWINS = "Values such as 1.1 and 1.10 were read as one number. If they differ, add ?text=COLUMN to the path."
 _SERIAL_DATES = "Possibly spreadsheet serial dates, which count days from 1899-12-30."
 
 
@@ -24,6 +26,7 @@ def typed_columns(path: Path, columns: list[Cells], records: Records, options: O
         cells
         for position, cells in enumerate(columns)
         if position not in records.nested and not options.keeps_as_text(cells.name) and cells.first("true")
+        if not (_NUMBERING.search(cells.name) and cells.any_match(r"^\d+\.\d+0$"))  # version 3.10 is not 3.1
     ]
     plain = {cells.column: typed for cells in open_ones if (typed := _plain(cells))}
     others = [cells for cells in open_ones if cells.column not in plain]
@@ -56,7 +59,7 @@ def typed_columns(path: Path, columns: list[Cells], records: Records, options: O
             typed = typed_time(cells) or Typed(column, _lookalikes(cells), _stray_text(cells))
         return _with_missing_count(cells, typed)
 
-    return [_with_serial_warning(cells, converted(position, cells)) for position, cells in enumerate(columns)]
+    return [_with_doubts(cells, converted(position, cells)) for position, cells in enumerate(columns)]
 
 
 def _plain(cells: Cells) -> Typed | None:
@@ -94,10 +97,20 @@ def _lookalikes(cells: Cells) -> str:
     return f"Holds no-break spaces or curly apostrophes, from line {found}." if found else ""
 
 
-def _with_serial_warning(cells: Cells, typed: Typed) -> Typed:
+def _with_doubts(cells: Cells, typed: Typed) -> Typed:
+    """Warns of a column of numbers that may be something else."""
     if typed.is_number and _DATE_NAME.search(cells.name) and cells.all_match(r"[2-5]\d{4}([.,]\d+)?"):
         return replace(typed, warning=f"{_SERIAL_DATES} {typed.warning}".strip())
+    if typed.is_number and "DECIMAL" in typed.sql and _has_twins(cells.through(cells.column)):
+        return replace(typed, warning=f"{_TWINS} {typed.warning}".strip())
     return typed
+
+
+def _has_twins(cells: Cells) -> bool:
+    if not (cells.first("v LIKE '%._'") and cells.first("v LIKE '%._0'")):
+        return False
+    short, long = "list(DISTINCT v || '0') FILTER (v LIKE '%._')", "list(DISTINCT v) FILTER (v LIKE '%._0')"
+    return bool(cells.measure(f"list_has_any({short}, {long})")[0])
 
 
 def _with_missing_count(cells: Cells, typed: Typed) -> Typed:

@@ -80,7 +80,11 @@ def _document(path: Path, text: str, line: int) -> Iterator[tuple[int, Any]]:
 
 
 def _invalid(path: Path, line: int, error: Exception) -> Unreachable:
-    cause = f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else "nested too deeply"
+    cause = (
+        f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        if isinstance(error, json.JSONDecodeError)
+        else "nested too deeply"
+    )
     return Unreachable(f"{path.name}, line {line}: this is not valid JSON ({cause}); correct or remove the line.")
 
 
