@@ -32,7 +32,7 @@ def _main_result(ledger: Ledger, conclusion: Conclusion) -> str:
     cited = {result.correlation_id for result in conclusion.evidence}
     if oldest_first := [name for name in ledger.steps() if name in cited]:
         return oldest_first[-1]
-    raise ApiError(404, "This run cites no result; name one with `artifact`.")
+    raise ApiError(404, "This run cites no result; name one with `artifact` (`--artifact` on the command line).")
 
 
 async def export(call: Call) -> Response:
