@@ -126,13 +126,7 @@ def nulls_as_zero(block: Block) -> Iterator[Finding]:
         counts_rows = isinstance(bottom[0], exp.Count) and isinstance(bottom[0].this, exp.Star)
         if not (isinstance(top[0], exp.Sum) and counts_rows and source and block.may_be_null(column)):
             continue
-        found = block.meter.measure(block.rows(), null_rows=block.meter.count(f"{block.sql(column)} IS NULL"))
-        if found and (count := found["null_rows"]):
-            detail = (
-                f"{counted(count, rows_called(block))} {agree(count, 'has', 'have')} no {column.name} and "
-                f"{agree(count, 'counts', 'count')} as zero in {shown(block, node)}. avg() would skip them."
-            )
-            yield caveat("null-trap", detail, found)
+        yield from _counted_as_zero(block, column, node, " avg() would skip them.")
 
 
 def zeroes_in_mean(block: Block) -> Iterator[Finding]:
@@ -143,13 +137,17 @@ def zeroes_in_mean(block: Block) -> Iterator[Finding]:
             continue
         if not ((source := block.source(value.this)) and not source.is_optional and block.may_be_null(value.this)):
             continue
-        found = block.meter.measure(block.rows(), null_rows=block.meter.count(f"{block.sql(value.this)} IS NULL"))
-        if found and (count := found["null_rows"]):
-            detail = (
-                f"{counted(count, rows_called(block))} {agree(count, 'has', 'have')} no {value.this.name} and "
-                f"{agree(count, 'counts', 'count')} as zero in {shown(block, call)}."
-            )
-            yield caveat("null-trap", detail, found)
+        yield from _counted_as_zero(block, value.this, call)
+
+
+def _counted_as_zero(block: Block, column: exp.Expr, mean: exp.Expr, advice: str = "") -> Iterator[Finding]:
+    found = block.meter.measure(block.rows(), null_rows=block.meter.count(f"{block.sql(column)} IS NULL"))
+    if found and (count := found["null_rows"]):
+        detail = (
+            f"{counted(count, rows_called(block))} {agree(count, 'has', 'have')} no {column.name} and "
+            f"{agree(count, 'counts', 'count')} as zero in {shown(block, mean)}.{advice}"
+        )
+        yield caveat("null-trap", detail, found)
 
 
 def null_terms(block: Block) -> Iterator[Finding]:
