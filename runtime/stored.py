@@ -14,7 +14,7 @@ from agent.records.frozen import Frozen
 from agent.records.proofs import Digest
 from agent.records.reads import Completed, Outcome
 from agent.records.results import Result
-from agent.records.reviews import ProbedReview
+from agent.records.reviews import ROWS_DROPPED, ProbedReview
 from agent.run.effects import CAPTURE_KEY, Captured, ClaimSources
 from agent.sql.facts import StatementFacts
 from runtime.store.steps import StepStore
@@ -135,7 +135,9 @@ async def load_cited(steps: StepStore, scope: str, key: str) -> Cited | None:
     step = await steps.get(scope, key, StoredStep)
     if step is None or step.result is None:
         return None
-    return Cited(step.result, step.sql, step.facts, step.total_rows)
+    review = await steps.get(scope, review_key(key), ProbedReview)
+    drops_rows = review is not None and any(doubt.code == ROWS_DROPPED for doubt in review.doubts)
+    return Cited(step.result, step.sql, step.facts, step.total_rows, drops_rows)
 
 
 async def judge_claims(

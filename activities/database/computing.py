@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from agent.claims.table import tables_of
+from agent.claims.types import Cited
 from agent.records.results import Result
 from agent.sql.facts import Condition, OutputColumn, RowLimit, StatementFacts, unparsed
 from providers import computing
@@ -27,6 +29,12 @@ class Source:
         """A read of our own says in its note that it is partial."""
         return self.facts.is_cut or self.is_list or (self.sql is None and bool(self.result.note))
 
+    def uneven(self, *, is_folded: bool) -> set[str]:
+        """The fields whose values, or whose sums and means, are not those of a table's own rows."""
+        table = tables_of(Cited(self.result, self.sql, self.facts), "")[0]
+        odd = (m.field for m in table.measures if m.per is not None or (is_folded and table.may_miscount(m)))
+        return {*self.facts.uneven, *odd}
+
 
 async def load_sources(steps: StepStore, scope: str, keys: Mapping[str, str]) -> dict[str, Source]:
     sources = {}
@@ -48,7 +56,7 @@ async def computed_facts(parser: Parser, sql: str, result: Result, sources: Mapp
     inner = (limit for facts in every[1:] for limit in facts.limits if not limit.is_outermost)
     cut = (RowLimit(None, None, is_outermost=False) for source in sources.values() if source.is_cut)
     # Columns are not traced to their sources, so one that is named anywhere marks them all.
-    marked = {field for facts in every[1:] for field in facts.uneven}
+    marked = {field for source in sources.values() for field in source.uneven(is_folded=own.aggregates)}
     has_subtotals = any(facts.has_subtotals for facts in every[1:])
     is_uneven = has_subtotals or any(field.lower() in sql.lower() for field in marked)
     return replace(
@@ -61,4 +69,6 @@ async def computed_facts(parser: Parser, sql: str, result: Result, sources: Mapp
         is_cut=own.is_cut or any(source.is_cut for source in sources.values()),
         has_having=any(facts.has_having for facts in every),
         has_arithmetic=any(facts.has_arithmetic for facts in every),
+        merges_rows=any(facts.merges_rows for facts in every),
+        repeats_rows=any(facts.repeats_rows for facts in every),
     )

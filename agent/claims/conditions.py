@@ -63,6 +63,8 @@ def is_restated_by(condition: Condition, figure: Mention) -> bool:
     if bound is None or condition.operator not in _HEDGES:
         return False
     kind = kind_of(condition.names, "", [bound], counts="count" in words_of(condition.names), is_scaled=False)
+    if figure.is_money and (kind.is_count or (kind.unit and kind.unit.dimension != "scale")):
+        return False
     said = {(_HEDGES[condition.operator], bound)}
     if kind.is_count:  # "at least 2" restates "> 1"
         said |= {("at least", bound + 1)} if condition.operator == ">" else set()

@@ -20,6 +20,7 @@ class NotShown(Exception):
 
 CUT = "The result stops at a limit, so it says nothing of the rows that it left out."
 SUBTOTALS = "A row of the result may be a total of the others."
+_MISCOUNTED = "The statement may repeat a value or merge equal ones, so its rows give no sure total or average."
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Series:
     kept_end: int = 0
     """As `Table.kept_end`."""
     has_subtotals: bool = False
+    may_miscount: bool = False
+    """As `Table.may_miscount`."""
 
     def value(self, label: str) -> Decimal:
         if label not in self.values:
@@ -86,7 +89,7 @@ class Series:
         return values
 
     def total(self, labels: Collection[str] | None = None) -> Decimal:
-        values = self.of(labels)
+        values = self._folded(labels)
         if len(values) > 1 and not self.measure.is_additive:
             raise Unsure(f"Adding up {self.measure.field} may not give a total.")
         return sum(values, Decimal(0))
@@ -98,8 +101,13 @@ class Series:
     def median(self, labels: Collection[str] | None = None) -> Decimal:
         return median(self._averaged(labels))
 
+    def _folded(self, labels: Collection[str] | None) -> list[Decimal]:
+        if len(values := self.of(labels)) > 1 and self.may_miscount:
+            raise Unsure(_MISCOUNTED)
+        return values
+
     def _averaged(self, labels: Collection[str] | None) -> list[Decimal]:
-        if len(values := self.of(labels)) > 1 and self.measure.role in ("mean", "median"):
+        if len(values := self._folded(labels)) > 1 and self.measure.role in ("mean", "median"):
             raise Unsure("An average of averages is not the overall average.")
         return values
 
@@ -176,11 +184,14 @@ def series(table: Table, measure: Measure, along: Dimension, within: Sequence[Ro
             cells[along.labels[at]].append(value)
     is_named = along.is_unique or any(rows.dimension.is_unique for rows in within)
     is_split = not is_named and len(within) < len(table.dimensions) - 1
-    if any(len(values) > 1 for values in cells.values()) and not measure.is_additive:
+    is_added, may_miscount = any(len(values) > 1 for values in cells.values()), table.may_miscount(measure)
+    if is_added and not measure.is_additive:
         raise Unsure("Several rows have that label.")
-    if table.is_cut and (is_split or any(len(values) > 1 for values in cells.values())):
+    if is_added and may_miscount:
+        raise Unsure(_MISCOUNTED)
+    if table.is_cut and (is_split or is_added):
         raise Unsure(CUT)
     labels = sorted(cells, key=along.periods.__getitem__) if along.periods else list(cells)
     sums = {label: sum(cells[label], Decimal(0)) for label in labels}
-    found = Series(measure, sums, table.is_cut, has_subtotals=table.has_subtotals)
+    found = Series(measure, sums, table.is_cut, has_subtotals=table.has_subtotals, may_miscount=may_miscount)
     return replace(found, kept_end=table.kept_end(measure)) if table.is_cut else found

@@ -19,12 +19,13 @@ from agent.claims.table import Measure, Table
 from agent.claims.types import Figure, Judgement
 from agent.claims.units import currencies_in
 from agent.claims.verifier import Finding, verify
-from agent.claims.vocabulary import TOPICS, Part
+from agent.claims.vocabulary import OF_EACH, TOPICS, Part
 from agent.sql.facts import Condition
 
 _MOST_TERMS = 200
 _MOST_FIGURES = 60
 _NOTES = 3
+_SUMMED = stems("total sum spend spent")
 _ROLES = {"max": "max", "maximum": "max", "min": "min", "minimum": "min"}
 
 
@@ -155,7 +156,18 @@ def _doubt(reading: Reading, terms: Sequence[Term], table: Table, question: str)
             return f"It does not name all of the column {measure.field[:60]}."
         if measure.is_uneven and not (measure.qualifiers - _generic_words(table)) & said:
             return f"It does not say which rows the column {measure.field[:60]} takes in."
+        if measure.per is not None and not measure.per & said:
+            return f"It does not say which groups the column {measure.field[:60]} is taken over."
+        if measure.role == "sum" and _is_of_each(measure, terms):
+            return "It does not say that the figure is a total."
     return next(filter(None, (_other_unit(assertion, terms) for assertion in reading.assertions)), "")
+
+
+def _is_of_each(measure: Measure, terms: Sequence[Term]) -> bool:
+    """Whether it calls a sum by a word for what one thing has: the ward with the highest payroll may pay the least."""
+    named = stems(" ".join(term.text for term in terms if measure in (term.measures or ())))
+    is_total = any(term.name == "total" or stems(term.text) & _SUMMED for term in terms)
+    return bool(named & OF_EACH) and not is_total
 
 
 def _generic_words(table: Table) -> frozenset[str]:

@@ -13,6 +13,7 @@ _THE = rf"{_START}(?:what(?:['’]s| is| are| was| were)|list|show(?: me)?|find|
 _ATTRIBUTE = re.compile(rf"{_THE}(?:((?:\w+ ){{1,3}}?)(?:of|for|in)\b|(?:\w+ ){{0,2}}\w+['’]s (\w+(?: \w+)?)[?.])")
 _THINGS = re.compile(rf"{_START}(?:how many|which) (\w+(?: \w+){{0,2}})")
 _SUMMARY = re.compile(rf"{_THE}(average|mean|median|highest|maximum|lowest|minimum)\b")
+_KIND = re.compile(r"(?i)\b(?:how many|of)(?= (?:(\w+) )??(\w+s)\b(?: (?:are|were|have been) (\w+ed\b|\w+(?=\?)))?)")
 _YEAR = re.compile(r"(?i)\b(?:in|during|since|before|after) ((?:19|20)\d\d)\b")
 _ENDS_A_NOUN = listed("is are was were has have had do does did of in on at for with by from to as that the")
 _MONEY = TOPICS["earned"] | TOPICS["price"]
@@ -27,6 +28,11 @@ _OF_ANY_ANSWER = MEASURE_WORDS.union(
     ),
 )
 """Words that an answer can meet without using them."""
+_OF_EVERY_ROW = (_OF_ANY_ANSWER - stems("paid refunded discounted taxed completed")) | stems(
+    "stored registered created entered saved tracked included available existing known individual separate my your"
+    " employed issued offered written taken present here"
+)
+"""Words before or after a noun that choose no kind of it."""
 _MET_BY = {
     **dict.fromkeys(
         stems("revenue turnover income price cost salary wage"),
@@ -42,8 +48,8 @@ def on_the_question(judged: Sequence[Judgement], cited: Iterable[Cited], questio
     """`judged` is the whole report, since one claim may answer and the others add to it."""
     report = _Report(" ".join(one.claim for one in judged), list(cited))
     question = " ".join(question.split())
-    asked = report.attribute(question) or report.things(question) or report.summary(question) or report.year(question)
-    if not asked:
+    forms = (report.attribute, report.things, report.kind, report.summary, report.year)
+    if not (asked := next(filter(None, (form(question) for form in forms)), "")):
         return tuple(judged)
     note = f"The question asks for “{asked}”, which the report and its statements do not give."
     return tuple(
@@ -79,6 +85,19 @@ class _Report:
         words = words_of(found[1]) if (found := _THINGS.search(question)) else []
         noun = list(itertools.takewhile(lambda word: word not in _ENDS_A_NOUN, words))
         return "" if any(map(self._says, noun)) else self._unsaid(noun)
+
+    def kind(self, question: str) -> str:
+        """As in "How many cancelled visits …?" or "How many visits were cancelled?", answered from every row."""
+        if not self._facts or any(facts.conditions or facts.filters or facts.uneven for facts in self._facts):
+            return ""
+        tables = stems(" ".join(table[-1] for facts in self._facts for table in facts.tables))
+        cells = stems(" ".join(str(cell) for one in self._cited for row in one.result.rows for cell in row))
+        for before, noun, after in (found.groups("") for found in _KIND.finditer(question)):
+            words = [word for word in words_of(f"{before} {after}") if word not in _ENDS_A_NOUN]
+            kinds = [word for word in words if stem(word) not in cells | _OF_EVERY_ROW and not word.isdigit()]
+            if kinds and stem(noun.lower()) in tables and not any(map(self._says, kinds)):
+                return " ".join(kinds)
+        return ""
 
     def summary(self, question: str) -> str:
         """As in "What is the average …?", answered with another figure of the same column."""

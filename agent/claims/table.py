@@ -23,6 +23,7 @@ _PLAIN = stems(
     f" percentage usd eur gbp name title id {' '.join([*_ROLES, *UNIT_WORDS])}"
 )
 """The words of a column's name that do not say what it is about."""
+_FOLDS = listed("sum count avg min max")
 _IDENTIFIERS = listed("id code zip phone key rank")
 PLACES = listed("rank ranking position pos place placing standing seed")
 """The names of a column in which 1 comes first."""
@@ -51,6 +52,8 @@ class Measure:
     """As in `StatementFacts.uneven`."""
     is_exact: bool = False
     """None of its cells is a float, so none of their digits is noise."""
+    per: frozenset[str] | None = None
+    """The stems that name the groups that it counts or folds. None if it is about a table's own rows."""
 
     @property
     def summary(self) -> str:
@@ -127,6 +130,20 @@ class Table:
         is_harmless = self.is_lone_aggregate and self.facts.limits == (RowLimit(1, 0, is_outermost=True),)
         return is_partial or (self.facts.is_cut and not is_harmless)
 
+    def holds_shares(self, measure: Measure) -> bool:
+        """Whether a column of percentages may be parts of one whole, and not each row's own rate."""
+        if self.size < 2 or self.is_cut or self.facts.has_having:
+            return measure.role != "mean" or self.size < 2
+        total = sum(filter(None, measure.values), Decimal(0))
+        wholes = [total * factor / 100 for factor in measure.kind.percent_factors]
+        return any(abs(whole - max(1, round(whole))) < Decimal("0.02") for whole in wholes)
+
+    def may_miscount(self, measure: Measure) -> bool:
+        """Whether a stored value may stand in the column twice, or several equal ones once."""
+        values = [value for value in measure.values if value is not None]
+        is_repeated = self.facts.repeats_rows and len(set(values)) < len(values)
+        return measure.role == "raw" and (is_repeated or (self.facts.merges_rows and not self.dimensions[0].field))
+
     def sorted_end(self, measure: Measure) -> int:
         """1 if the rows start at the measure's highest value, -1 if at its lowest, and otherwise 0."""
         order = self.facts.order
@@ -159,7 +176,9 @@ def _size_of(listed: Cited, facts: StatementFacts) -> Cited:
         replace(limit, is_outermost=False) for limit in facts.limits if facts.is_cut or not limit.is_outermost
     )
     count = OutputColumn("count", is_constant=not facts.parsed or not facts.tables)
-    counted = replace(facts, columns=(count,), sources=("count",), order=(), uneven=(), limits=limits, aggregates=True)
+    counted = replace(
+        facts, columns=(count,), sources=("count",), order=(), uneven=(), per=(), limits=limits, aggregates=True
+    )
     return Cited(Result(("rows",), ((listed.total_rows,),), ("bigint",)), listed.sql, counted)
 
 
@@ -188,14 +207,20 @@ def _column(cited: Cited, facts: StatementFacts, at: int, question: str) -> Meas
     qualifiers = frozenset(word for word in stems(field) - _PLAIN if not re.fullmatch(r".|t\d", word))
     words = stems(field)
     read = frozenset(word for word in stems(source) if not re.fullmatch(r".|t\d", word))
-    if role == "count" and ("(" in field or not qualifiers) and _counts_repeats(read, facts):
+    per = stems(facts.per[at]) - _PLAIN if facts.per and facts.per[at] else None
+    if role == "count" and per is not None:
+        words |= frozenset() if qualifiers else per
+    elif role == "count" and ("(" in field or not qualifiers) and _counts_repeats(read, facts):
         words, qualifiers = (words - read) | stems("count"), qualifiers - read
     elif not qualifiers:
         is_conditional = "cas" in read or (role == "count" and "filter" in (cited.sql or "").lower())
         words |= set() if is_conditional else _counted(facts, question) if role == "count" and read <= _PLAIN else read
     made = _role(name, role, words_of(source), facts)
+    is_compound = role == "other" and sum(word in _FOLDS for word in words_of(source)) > 1
+    if is_compound and ("(" in field or not (qualifiers or set(name) & _ROLES.keys())):
+        made, words = "other", frozenset() if "(" in field else stems(field)  # max(a) - min(a) is no a, and no maximum
     is_exact = not any(isinstance(cell, float) for cell in cells)
-    return Measure(field, values, kind, made, words, qualifiers, source, field in facts.uneven, is_exact)
+    return Measure(field, values, kind, made, words, qualifiers, source, field in facts.uneven, is_exact, per)
 
 
 def _counts_repeats(read: frozenset[str], facts: StatementFacts) -> bool:
@@ -225,7 +250,7 @@ def _counted(facts: StatementFacts, question: str) -> frozenset[str]:
     """What `count(*)` counts: its one table, or the table that the question asks the number of."""
     tables = frozenset(_table_words(facts))
     if len(tables) == 1:
-        return stems(facts.tables[0][-1]) | stems("rows")
+        return stems("rows" if facts.repeats_rows else f"rows {facts.tables[0][-1]}")
     return tables & stems(" ".join(re.findall(r"(?i)\b(?:many|number of|count of|most|fewest) (\w+)", question)))
 
 
@@ -235,7 +260,8 @@ def _dimensions(found: list[Dimension], cited: Cited, facts: StatementFacts, que
     if not found or not (facts.aggregates or found[0].is_unique):
         found.insert(0, Dimension("", tuple(f"\0{at}" for at in range(len(cited.result.rows))), frozenset()))
     tables, first = _table_words(facts), found[0]
-    if not facts.aggregates and len(set(tables)) == 1 and not re.search(r"(?i)\b(distinct|group)\b", cited.sql or ""):
+    is_merged = facts.aggregates or facts.merges_rows or re.search(r"(?i)\b(distinct|group)\b", cited.sql or "")
+    if len(set(tables)) == 1 and not is_merged and (first.field or not facts.repeats_rows):
         first = replace(first, words=first.words | {tables[0]})
     elif first.field and not first.words:  # a column called `name` is of the first table that the question names
         first = replace(first, words=frozenset([word for word in map(stem, words_of(question)) if word in tables][:1]))

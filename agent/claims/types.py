@@ -68,3 +68,5 @@ class Cited:
     """What the parser found in `sql`. Without them, a statement's result is no evidence."""
     total_rows: int | None = None
     """The size of a list, of which `result` holds only the first rows."""
+    drops_rows: bool = False
+    """Its review found that it loses rows, as an inner join loses the agent who has no tickets."""

@@ -25,6 +25,7 @@ from agent.claims.units import COUNT, PERCENTAGE, RATIO
 
 _FILTERED = "The statement leaves rows out by a condition that the claim does not state."
 _JOINED = "A join may have left some out."
+_DROPPED = "The statement loses some rows, and one of those may be lower."
 _BLANK = "One of the rows has no label, and may or may not be meant."
 _MADE = {"mean": "an average", "median": "a median", "min": "a minimum", "max": "a maximum", "sum": "a total"}
 
@@ -93,6 +94,9 @@ class _Verifier:
     def _need(self, is_met: object, doubt: str = _FILTERED) -> None:
         self._doubt = self._doubt or ("" if is_met else doubt)
 
+    def _need_lowest(self, end: int) -> None:
+        self._need(end > 0 or self._scope.is_of_rows_shown or not self._table.cited.drops_rows, _DROPPED)
+
     def _test(self, assertion: Assertion) -> Finding:
         match assertion:
             case Quantity():
@@ -145,12 +149,18 @@ class _Verifier:
         if kind in ("max", "min"):
             end = 1 if kind == "max" else -1
             found.require_end(end)
+            self._need_lowest(end)
             self._need(measure.role in ("raw", kind) or said.is_per_row, "It does not say what is being ranked.")
+            is_named = not measure.summary or measure.role in self._scope.roles or measure.role == kind
+            self._need(is_named, f"It does not say that the column is {_MADE.get(measure.role)}.")
             value = found.value(found.ranked(end)[0])
         elif kind in ("mean", "median"):
             value = found.mean(labels) if kind == "mean" else found.median(labels)
             if measure.role != "raw" and not said.is_per_row:
                 raise Unsure("It does not say what the average is taken over.")
+            periods = (self._table.time.periods or {}).values() if self._table.time else ()
+            is_pooled = measure.role in ("sum", "count", "distinct-count") and any(not p.year for p in periods)
+            self._need(not is_pooled, "Each row may take in that part of several years.")
         elif kind == "value" and not subject and self._is_some_rows(said.figure, found):
             raise Unsure("It does not say which row it is about.")
         elif measure.role == "mean" and kind == "total":
@@ -202,6 +212,7 @@ class _Verifier:
     def _rank(self, said: Rank) -> Finding:
         self._need(self._scope.covers_field)
         self._need_role()
+        self._need_lowest(said.end)
         plain = [self._series(said.subject.dimension)] if not said.of_change else []
         fields = plain or self._changes(said)
         fields += [found.labelled() for found in fields if "" in found.values]
@@ -255,6 +266,7 @@ class _Verifier:
             theirs = [self._sum(found, other)] if is_sum else found.of(other.labels)
         else:
             self._need(self._scope.covers_field)
+            self._need_lowest(said.sign or 1)
             found.require_peers()
             if said.is_combined or other == "mean":
                 found.require_whole()
@@ -392,6 +404,7 @@ class _Verifier:
             raise Unsure
         if is_cut and holds:
             raise NotShown(CUT)
+        self._need(self._scope.is_of_rows_shown or not table.cited.drops_rows, _JOINED)
         return Finding(holds, wording.shown(text))
 
     def _is_past_limit(self, said: Count, truths: dict[str, Truth]) -> bool:

@@ -68,6 +68,12 @@ TOPICS = {
 MEASURE_WORDS = frozenset().union(*TOPICS.values(), stems("profit margin tax freight discount refund loss rate budget"))
 """Words for a quantity. The question cannot vouch for one: a column must."""
 
+OF_EACH = stems(
+    "salary wage paid price priced expensive priciest dearest cheapest pricier dearer cheaper age aged old oldest"
+    " youngest older younger rating rate ratio wait delay speed height temperature"
+)
+"""Words for what one person or thing has, which are not heard as a sum over several."""
+
 _ENTRIES: list[tuple[Sense, str]] = [
     (
         Sense(Part.FILLER),

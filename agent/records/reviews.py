@@ -11,6 +11,8 @@ ReviewStatus = Literal["clear", "doubted", "unreviewed"]
 
 CUT_OFF = "cut-off"
 """The code of the caveat on a computation over a result that is not whole."""
+ROWS_DROPPED = "rows-dropped"
+"""The code of the doubt on a statement that loses rows without a condition that says so."""
 
 
 class Doubt(Frozen):

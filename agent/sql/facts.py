@@ -37,7 +37,7 @@ class Condition:
     names: str
     """The columns, functions and tables that it reads."""
     operator: str
-    """As in `FilterValue`. A negation or an IS NULL is `<>`, and anything more involved is empty."""
+    """As in `FilterValue`. A negation, EXCEPT or IS NULL is `<>`. It is empty where no sentence can restate it."""
     values: tuple[str, ...] = ()
     is_on_groups: bool = False
 
@@ -79,9 +79,15 @@ class StatementFacts:
     sources: tuple[str, ...] = ()
     """For each field, the columns and functions in its expression. Empty where the statement selects `*`."""
     uneven: tuple[str, ...] = ()
-    """The fields that fold other rows than their group's: only those that pass a test, or a window's running rows."""
+    """The fields that fold other rows than their group's: those that pass a test, distinct values or running rows."""
     has_subtotals: bool = False
     """It has a ROLLUP or its like, or a union, so a row may add up others."""
+    merges_rows: bool = False
+    """A DISTINCT or a set operation may have made one row of several."""
+    repeats_rows: bool = False
+    """A join or a UNION ALL may have made several rows of one."""
+    per: tuple[str, ...] = ()
+    """For each field that counts groups or folds their aggregates, as a mean of sums does, the names of their keys."""
 
     def constants(self, fields: Sequence[str]) -> tuple[str, ...]:
         return tuple(field for field, column in zip(fields, self.columns, strict=True) if column.is_constant)

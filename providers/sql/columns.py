@@ -252,8 +252,12 @@ def _role(select: exp.Select, item: exp.Expr, position: int, own: _Sources) -> R
     if isinstance(value, exp.Column) and not group:
         roles = [output.role for source in own.values() for output in source if output.name == value.name.lower()]
         return roles[0] if roles else "other"
-    role = "other" if value.expressions else _ROLES.get(type(value), "other")  # max(a, b) is no aggregate
-    if isinstance(value.this, exp.Distinct) and role not in ("min", "max"):
+    return role_of_call(value)
+
+
+def role_of_call(call: exp.Expr) -> Role:
+    role = "other" if call.expressions else _ROLES.get(type(call), "other")  # max(a, b) is no aggregate
+    if isinstance(call.this, exp.Distinct) and role not in ("min", "max"):
         return "distinct-count" if role == "count" else "other"
     return role
 

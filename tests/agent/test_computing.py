@@ -89,6 +89,20 @@ def test_a_total_of_a_column_that_covers_some_rows_gets_no_tick(in_process, sour
     assert run.ledger.claims[0].status == "cited"
 
 
+@pytest.mark.parametrize(
+    ("source", "sql", "claim", "status"),
+    [
+        ("SELECT DISTINCT price FROM product", "SELECT avg(price) AS price", "The average price is over 1.", "cited"),
+        ("SELECT id, price FROM product", "SELECT avg(price) AS price", "The average price is over 1.", "checked"),
+        (COUNTRIES, "SELECT avg(n) AS customers", "There are 48 customers on average.", "cited"),
+        (COUNTRIES, "SELECT avg(n) AS customers", "There are 48 customers per country on average.", "checked"),
+    ],
+)
+def test_a_mean_of_a_result_says_what_it_is_taken_over(in_process, source, sql, claim, status):
+    run = in_process.run("shop", query(source), compute(f"{sql} FROM {{0}}"), report(claim))
+    assert run.ledger.claims[0].status == status
+
+
 def test_a_total_of_a_cut_off_result_gets_no_tick(in_process):
     steps = query("SELECT id FROM customer ORDER BY id LIMIT 4"), compute("SELECT count(*) AS customers FROM {0}")
     run = in_process.run("shop", *steps, *[report("There are 4 customers.")] * 3)

@@ -30,7 +30,10 @@ def test_no_true_sentence_is_flagged(judged):
 
 def test_abstaining_is_not_the_rule(judged):
     assert len(claims(judged, True, "checked")) > 2 * len(claims(judged, True, "cited"))
-    assert len(claims(judged, False, "unsupported")) > len(claims(judged, False, "cited"))
+    refutable = [
+        trial for trial in judged if trial.kind != "other-rows"
+    ]  # those misdescribe the statement, not its rows
+    assert len(claims(refutable, False, "unsupported")) > len(claims(refutable, False, "cited"))
 
 
 @pytest.mark.parametrize(

@@ -199,3 +199,19 @@ def test_a_failed_read_is_never_green(server, change):
     assert not found["holds"] and [(c["status"], c["tone"]) for c in found["claims"]] == [("not-checked", "warn")]
     shown = conclusion(run)
     assert shown["claims"][0]["mark"] == "none" and "good" not in (shown["tally"]["tone"], shown["standing"]["tone"])
+
+
+@pytest.mark.parametrize(
+    ("claim", "status"),
+    [
+        ("USA has the highest revenue.", "checked"),
+        ("Canada has the lowest revenue.", "cited"),
+        ("The lowest revenue of a country is 56.", "cited"),
+        ("Every country has a revenue over 50.", "cited"),
+    ],
+)
+def test_the_lowest_row_may_be_one_that_a_join_lost(server, change, claim, status):
+    sql = "SELECT s.country, sum(amount) AS revenue FROM sale s JOIN region r ON r.country = s.country GROUP BY 1"
+    assert conclusion(server.run("sales", query(sql), report(claim)))["claims"][0]["status"] == status
+    change("DELETE FROM sale WHERE country = 'Peru'")
+    assert conclusion(server.run("sales", query(sql), report(claim)))["claims"][0]["status"] == "checked"

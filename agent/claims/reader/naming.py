@@ -47,7 +47,8 @@ class Naming:
         """Whether a column is a mean for each of these: the "visit" of "$40 per visit"."""
         tables = self._table.facts.tables
         only = stems(tables[0][-1]) if len(tables) == 1 else frozenset()
-        return any(m.role == "mean" and stems(term.text) <= m.qualifiers | only for m in self._table.measures)
+        means = (measure for measure in self._table.measures if measure.role == "mean")
+        return any(stems(term.text) <= m.qualifiers | (only if m.per is None else m.per) for m in means)
 
     def is_rate(self, term: Term) -> bool:
         """Whether a percentage is a column's own value, and not a share that we work out."""

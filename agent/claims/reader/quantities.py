@@ -10,6 +10,7 @@ from agent.claims.reader.terms import Term
 from agent.claims.vocabulary import Part
 
 EXTREMES: dict[int, QuantityKind] = {1: "max", -1: "min"}
+_COPULAS = ("is", "are", "was", "were")
 _AGGREGATES: dict[str, QuantityKind] = {"total": "total", "mean": "mean", "median": "median"}
 
 
@@ -40,6 +41,8 @@ def figures(
     aggregate = cursor.find(Part.AGGREGATE, "mean")
     kind = _take_kind(subject, extreme, cursor)
     each = cursor.take(Part.QUANTIFIER, "all") or cursor.take(Part.MARK, "each")
+    if each and each.text.lower() == "all" and not each.preposition and _is_said_of_all(each, cursor):
+        raise Unclear
     is_each = is_each or bool(each and each.text.lower() != "all" and not each.preposition)
     if is_each and not (isinstance(subject, Rows) and kind == "value"):
         raise Unclear
@@ -65,6 +68,13 @@ def figures(
             yield said
 
 
+def _is_said_of_all(each: Term, cursor: Cursor) -> bool:
+    """A count of the accounts in EMEA cannot show that "all 3 accounts are in EMEA"."""
+    return any(
+        term.states and term.start > each.start and term.follows(*_COPULAS, "have", "had") for term in cursor.terms
+    )
+
+
 def _take_kind(subject: Rows | Top | None, extreme: QuantityKind | None, cursor: Cursor) -> QuantityKind:
     aggregate = cursor.take(Part.AGGREGATE) or cursor.elided(Part.AGGREGATE)
     named = _AGGREGATES[aggregate.name] if aggregate else None
@@ -88,13 +98,17 @@ def _quantity(
     is_share = term.figure.is_percent and not cursor.naming.is_rate(term)
     if term.figure.is_multiple or (is_share and (subject is None or kind not in ("value", "total"))):
         raise Unclear
+    measures = cursor.naming.of_figure(term, kind, is_derived=is_share)
     if term.figure.is_percent:
-        cursor.take(Part.MARK, "share")
+        is_predicate = any(t.rows and t.start > term.start and t.follows(*_COPULAS) for t in cursor.terms)
+        is_part = cursor.take(Part.MARK, "share") or is_predicate  # "8% of open tickets are email"
+        if is_part and not is_share and not all(map(cursor.table.holds_shares, measures)):
+            raise Unclear
     return Quantity(
         kind="share" if is_share else kind,
         subject=subject,
         figure=term.figure,
-        measures=cursor.naming.of_figure(term, kind, is_derived=is_share),
+        measures=measures,
         within=tuple(within),
         is_per_row=any(other.part == Part.NOUN for other in cursor.terms),
     )

@@ -92,6 +92,7 @@ class Lexicon:
         # The statement may have overlooked a word of the question, as when it counts all members for "active members".
         heeded = vouched & stems(table.cited.sql or question)
         self.asked = (heeded - self.denied - vocabulary.MEASURE_WORDS) | tables | self.filtered
+        self.asked |= {word for measure in table.measures for word in measure.per or ()}
 
     def _add_labels(self, dimension: Dimension) -> None:
         for label in dict.fromkeys(dimension.labels):
