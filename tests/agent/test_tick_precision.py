@@ -17,6 +17,6 @@ def test_a_tick_is_right_only_if_it_rests_on_the_statement_that_was_right(in_pro
 
     ledger = in_process.run("shop", query(GOLD), query(OTHER), both, question=CASE.question).ledger
     assert ledger.answered and sorted(claim.status for claim in ledger.claims) == ["checked", "cited"]
-    assert [offer.sql for offer in offers(CASE, ledger)] == [GOLD, OTHER]
+    assert [offer.sql for offer in offers(CASE, ledger)] == ([GOLD, OTHER] if counts else [OTHER, GOLD])  # ticks first
     assert result_of(0, CASE, Judgement("right", sql=GOLD), ledger).ticked == counts
     assert result_of(0, CASE, Judgement("wrong", sql=OTHER), ledger).ticked
