@@ -32,7 +32,7 @@ class Source:
     def uneven(self, *, is_folded: bool) -> set[str]:
         """The fields whose values, or whose sums and means, are not those of a table's own rows."""
         table = tables_of(Cited(self.result, self.sql, self.facts), "")[0]
-        odd = (m.field for m in table.measures if m.per is not None or (is_folded and table.may_miscount(m)))
+        odd = (m.field for m in table.measures if m.per or (is_folded and table.may_miscount(m)))
         return {*self.facts.uneven, *odd}
 
 

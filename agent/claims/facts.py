@@ -94,7 +94,7 @@ def _worded(fact: Fact, table: Table, measure: Measure) -> Worded:
         phrase, symbols, sentence = _at_once(fact, found, labels, about)
     is_chosen = table.facts.conditions or any(not limit.is_outermost for limit in table.facts.limits)
     scope = ", among the rows that the statement selects" if is_chosen or table.cited.drops_rows else ""
-    scope += ", as the statement computes it" * (measure.is_uneven or measure.per is not None)
+    scope += ", as the statement computes it" * (measure.is_uneven or bool(measure.per))
     named_labels = (*labels, *(label for rows in within for label in rows.labels))
     return Worded(measure, phrase, symbols, f"{sentence[0].upper()}{sentence[1:]}{scope}.", named_labels)
 

@@ -1,12 +1,13 @@
 """Judges a sentence's words and figures against the tables that it cites."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from agent.claims import conditions
 from agent.claims.amounts import Mention
-from agent.claims.assertions import Assertion, Count
+from agent.claims.assertions import Assertion, Count, Quantity
 from agent.claims.conditions import Scope
 from agent.claims.english import is_english, stems
 from agent.claims.evaluator import selected
@@ -15,7 +16,7 @@ from agent.claims.reader.clauses import clauses_of
 from agent.claims.reader.cursor import Reading
 from agent.claims.reader.sentence import read
 from agent.claims.reader.terms import Lexicon, Term, terms_of
-from agent.claims.table import Measure, Table
+from agent.claims.table import Measure, Table, is_named_after
 from agent.claims.types import Figure, Judgement
 from agent.claims.units import currencies_in
 from agent.claims.verifier import Finding, verify
@@ -25,6 +26,7 @@ from agent.sql.facts import Condition
 _MOST_TERMS = 200
 _MOST_FIGURES = 60
 _NOTES = 3
+_FOR_EACH = re.compile(r"(?i)\b(?:per|by|each|across) (\w+)")
 _SUMMED = stems("total sum spend spent")
 _ROLES = {"max": "max", "maximum": "max", "min": "min", "minimum": "min"}
 
@@ -117,6 +119,8 @@ def _scope(table: Table, so_far: Sequence[Reading], question: str) -> Scope:
     is_shown = "shown" in marks or (table.is_cut and totals == [table.size] and "all" not in marks)
     stated = [c for each in so_far for c, is_whole in _stated_in(each).items() if is_whole]
     stated = [condition for condition in stated if _stated_in(reading).get(condition, True)]
+    fields = [measure.field for assertion in reading.assertions for measure in assertion.measures]
+    stated = [c for c in stated if not c.is_partial or all(is_named_after(field, c) for field in fields)]
     labels = [label for rows in reading.named for label in rows.labels]
     return Scope(
         table,
@@ -151,14 +155,16 @@ def _doubt(reading: Reading, terms: Sequence[Term], table: Table, question: str)
     if reading.is_guessed:
         return "It does not say which rows it is about."
     said = stems(" ".join([question, *(" ".join((*term.fillers, term.text)) for term in terms)]))
+    groups = stems(" ".join(term.text for term in terms)), stems(" ".join(_FOR_EACH.findall(question)))
+    is_share = any(isinstance(said, Quantity) and said.kind == "share" for said in reading.assertions)
     for measure in (measure for assertion in reading.assertions for measure in assertion.measures):
         if len(measure.qualifiers) > 1 and measure.qualifiers - said - frozenset().union(*TOPICS.values()):
             return f"It does not name all of the column {measure.field[:60]}."
         if measure.is_uneven and not (measure.qualifiers - _generic_words(table)) & said:
             return f"It does not say which rows the column {measure.field[:60]} takes in."
-        if measure.per is not None and not measure.per & said:
+        if not any(all(key & named for key in measure.per) for named in groups):
             return f"It does not say which groups the column {measure.field[:60]} is taken over."
-        if measure.role == "sum" and _is_of_each(measure, terms):
+        if measure.role == "sum" and not is_share and _is_of_each(measure, terms):
             return "It does not say that the figure is a total."
     return next(filter(None, (_other_unit(assertion, terms) for assertion in reading.assertions)), "")
 

@@ -13,7 +13,6 @@ _THE = rf"{_START}(?:what(?:['’]s| is| are| was| were)|list|show(?: me)?|find|
 _ATTRIBUTE = re.compile(rf"{_THE}(?:((?:\w+ ){{1,3}}?)(?:of|for|in)\b|(?:\w+ ){{0,2}}\w+['’]s (\w+(?: \w+)?)[?.])")
 _THINGS = re.compile(rf"{_START}(?:how many|which) (\w+(?: \w+){{0,2}})")
 _SUMMARY = re.compile(rf"{_THE}(average|mean|median|highest|maximum|lowest|minimum)\b")
-_KIND = re.compile(r"(?i)\b(?:how many|of)(?= (?:(\w+) )??(\w+s)\b(?: (?:are|were|have been) (\w+ed\b|\w+(?=\?)))?)")
 _YEAR = re.compile(r"(?i)\b(?:in|during|since|before|after) ((?:19|20)\d\d)\b")
 _ENDS_A_NOUN = listed("is are was were has have had do does did of in on at for with by from to as that the")
 _MONEY = TOPICS["earned"] | TOPICS["price"]
@@ -28,11 +27,11 @@ _OF_ANY_ANSWER = MEASURE_WORDS.union(
     ),
 )
 """Words that an answer can meet without using them."""
-_OF_EVERY_ROW = (_OF_ANY_ANSWER - stems("paid refunded discounted taxed completed")) | stems(
-    "stored registered created entered saved tracked included available existing known individual separate my your"
-    " employed issued offered written taken present here"
+_STATES = listed(
+    "cancelled canceled refunded returned paid unpaid open closed pending overdue late active inactive failed missed"
+    " completed lost deleted expired resolved unresolved rejected approved retired discontinued urgent unshipped"
 )
-"""Words before or after a noun that choose no kind of it."""
+"""Words that choose some of a table's rows."""
 _MET_BY = {
     **dict.fromkeys(
         stems("revenue turnover income price cost salary wage"),
@@ -90,13 +89,14 @@ class _Report:
         """As in "How many cancelled visits …?" or "How many visits were cancelled?", answered from every row."""
         if not self._facts or any(facts.conditions or facts.filters or facts.uneven for facts in self._facts):
             return ""
-        tables = stems(" ".join(table[-1] for facts in self._facts for table in facts.tables))
         cells = stems(" ".join(str(cell) for one in self._cited for row in one.result.rows for cell in row))
-        for before, noun, after in (found.groups("") for found in _KIND.finditer(question)):
-            words = [word for word in words_of(f"{before} {after}") if word not in _ENDS_A_NOUN]
-            kinds = [word for word in words if stem(word) not in cells | _OF_EVERY_ROW and not word.isdigit()]
-            if kinds and stem(noun.lower()) in tables and not any(map(self._says, kinds)):
-                return " ".join(kinds)
+        tables = stems(" ".join(table[-1] for facts in self._facts for table in facts.tables))
+        words = words_of(question)
+        for at, word in enumerate(words):
+            is_predicate = at > 1 and words[at - 1] in ("are", "were") and stem(words[at - 2]) in tables
+            is_modifier = not tables.isdisjoint(map(stem, words[at + 1 : at + 2]))
+            if word in _STATES and (is_predicate or is_modifier) and not (stem(word) in cells or self._says(word)):
+                return word
         return ""
 
     def summary(self, question: str) -> str:

@@ -8,12 +8,12 @@ from decimal import Decimal
 from functools import cached_property
 
 from agent.claims.english import listed, stem, stems, words_of
-from agent.claims.periods import Period, Window, part_of_year, period_of, periods
+from agent.claims.periods import Period, Window, bounds_of, part_of_year, period_of, periods
 from agent.claims.types import Cited
 from agent.claims.units import UNIT_WORDS, Kind, kind_of
 from agent.claims.vocabulary import TOPICS
 from agent.records.results import Cell, Result, as_number
-from agent.sql.facts import OutputColumn, RowLimit, StatementFacts, unparsed
+from agent.sql.facts import Condition, OutputColumn, RowLimit, StatementFacts, unparsed
 
 _DRESSED = re.compile(r"[$€£] ?(-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?)")
 _ROLES = {"avg": "mean", "average": "mean", "mean": "mean", "per": "mean", "median": "median"}
@@ -23,6 +23,8 @@ _PLAIN = stems(
     f" percentage usd eur gbp name title id {' '.join([*_ROLES, *UNIT_WORDS])}"
 )
 """The words of a column's name that do not say what it is about."""
+_OF_ANY_KEY = stems("id name title first last full")
+_PER = stems("per daily weekly monthly quarterly yearly")
 _FOLDS = listed("sum count avg min max")
 _IDENTIFIERS = listed("id code zip phone key rank")
 PLACES = listed("rank ranking position pos place placing standing seed")
@@ -52,8 +54,8 @@ class Measure:
     """As in `StatementFacts.uneven`."""
     is_exact: bool = False
     """None of its cells is a float, so none of their digits is noise."""
-    per: frozenset[str] | None = None
-    """The stems that name the groups that it counts or folds. None if it is about a table's own rows."""
+    per: frozenset[frozenset[str]] = frozenset()
+    """Where it counts or folds groups and its own name does not say so, the stems that name each of their keys."""
 
     @property
     def summary(self) -> str:
@@ -132,11 +134,14 @@ class Table:
 
     def holds_shares(self, measure: Measure) -> bool:
         """Whether a column of percentages may be parts of one whole, and not each row's own rate."""
-        if self.size < 2 or self.is_cut or self.facts.has_having:
-            return measure.role != "mean" or self.size < 2
         total = sum(filter(None, measure.values), Decimal(0))
         wholes = [total * factor / 100 for factor in measure.kind.percent_factors]
-        return any(abs(whole - max(1, round(whole))) < Decimal("0.02") for whole in wholes)
+        if not self.is_cut and any(abs(whole - max(1, round(whole))) < Decimal("0.02") for whole in wholes):
+            return True
+        is_mean = measure.role == "mean" or [w for w in words_of(measure.source) if w in _FOLDS] == ["sum", "count"]
+        is_own = is_mean or measure.is_uneven or stem("rate") in measure.words
+        has_others = self.size < 2 or self.is_cut or bool(self.facts.conditions)
+        return (self.is_lone_aggregate and not self.facts.conditions) or (has_others and not is_own)
 
     def may_miscount(self, measure: Measure) -> bool:
         """Whether a stored value may stand in the column twice, or several equal ones once."""
@@ -163,11 +168,23 @@ def tables_of(cited: Cited, question: str) -> list[Table]:
     """One table, and a second where columns such as `sales_2023` and `sales_2024` hold one measure over time."""
     fields = cited.result.fields
     facts = cited.facts or (unparsed(len(fields)) if cited.sql else StatementFacts((OutputColumn(),) * len(fields)))
+    facts = replace(facts, conditions=tuple(_statable(condition, fields) for condition in facts.conditions))
     columns = [_column(cited, facts, at, question) for at, column in enumerate(facts.columns) if not column.is_constant]
     measures = [column for column in columns if isinstance(column, Measure)]
     dimensions = _dimensions([column for column in columns if isinstance(column, Dimension)], cited, facts, question)
     table = Table(cited, facts, tuple(measures), dimensions)
     return [table, *_over_time(table), *(tables_of(_size_of(cited, facts), question) if cited.total_rows else ())]
+
+
+def is_named_after(field: str, condition: Condition) -> bool:
+    values = stems(" ".join(condition.values))
+    return condition.operator == "=" and bool(values) and values <= stems(field) and not bounds_of(condition)
+
+
+def _statable(condition: Condition, fields: Sequence[str]) -> Condition:
+    """A partial condition can be said only of a column that is named after it, such as `open_tickets`."""
+    is_lost = condition.is_partial and not any(is_named_after(field, condition) for field in fields)
+    return replace(condition, operator="") if is_lost else condition
 
 
 def _size_of(listed: Cited, facts: StatementFacts) -> Cited:
@@ -207,12 +224,10 @@ def _column(cited: Cited, facts: StatementFacts, at: int, question: str) -> Meas
     qualifiers = frozenset(word for word in stems(field) - _PLAIN if not re.fullmatch(r".|t\d", word))
     words = stems(field)
     read = frozenset(word for word in stems(source) if not re.fullmatch(r".|t\d", word))
-    per = stems(facts.per[at]) - _PLAIN if facts.per and facts.per[at] else None
-    if role == "count" and per is not None:
-        words |= frozenset() if qualifiers else per
-    elif role == "count" and ("(" in field or not qualifiers) and _counts_repeats(read, facts):
+    per = _keys_to_name(facts, at, field, qualifiers)
+    if role == "count" and ("(" in field or not qualifiers) and _counts_repeats(read, facts):
         words, qualifiers = (words - read) | stems("count"), qualifiers - read
-    elif not qualifiers:
+    elif not qualifiers and not (role == "count" and per):
         is_conditional = "cas" in read or (role == "count" and "filter" in (cited.sql or "").lower())
         words |= set() if is_conditional else _counted(facts, question) if role == "count" and read <= _PLAIN else read
     made = _role(name, role, words_of(source), facts)
@@ -221,6 +236,17 @@ def _column(cited: Cited, facts: StatementFacts, at: int, question: str) -> Meas
         made, words = "other", frozenset() if "(" in field else stems(field)  # max(a) - min(a) is no a, and no maximum
     is_exact = not any(isinstance(cell, float) for cell in cells)
     return Measure(field, values, kind, made, words, qualifiers, source, field in facts.uneven, is_exact, per)
+
+
+def _keys_to_name(facts: StatementFacts, at: int, field: str, qualifiers: frozenset[str]) -> frozenset[frozenset[str]]:
+    if not (facts.per and facts.per[at]):
+        return frozenset()
+    keys = frozenset(stems(key) - _OF_ANY_KEY for key in facts.per[at].split(","))
+    if facts.columns[at].role == "count":  # pairs of an origin and a destination may be called routes
+        is_named = bool(qualifiers) and qualifiers.isdisjoint(frozenset(_table_words(facts)).union(*keys))
+    else:
+        is_named = bool(stems(field) & _PER)
+    return frozenset() if is_named and "(" not in field else keys
 
 
 def _counts_repeats(read: frozenset[str], facts: StatementFacts) -> bool:

@@ -40,6 +40,8 @@ class Condition:
     """As in `FilterValue`. A negation, EXCEPT or IS NULL is `<>`. It is empty where no sentence can restate it."""
     values: tuple[str, ...] = ()
     is_on_groups: bool = False
+    is_partial: bool = False
+    """It holds for only some of the figures, as in one arm of a union or one of several subqueries."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class StatementFacts:
     repeats_rows: bool = False
     """A join or a UNION ALL may have made several rows of one."""
     per: tuple[str, ...] = ()
-    """For each field that counts groups or folds their aggregates, as a mean of sums does, the names of their keys."""
+    """For each field that counts groups or folds their aggregates, their keys: the names of each, then a comma."""
 
     def constants(self, fields: Sequence[str]) -> tuple[str, ...]:
         return tuple(field for field, column in zip(fields, self.columns, strict=True) if column.is_constant)

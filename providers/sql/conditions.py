@@ -62,32 +62,38 @@ def filters_in(tree: exp.Expr) -> Iterator[FilterValue]:
 
 
 def conditions_in(tree: exp.Expr) -> tuple[Condition, ...]:
-    """One that holds for only some of the figures loses its operator, so that no sentence can say it of all."""
     ctes = {cte.alias.lower(): cte.this for cte in tree.find_all(exp.CTE)}
 
-    def behind(node: exp.Expr) -> set[Condition]:
-        return {condition for part in _with_ctes(node, ctes) for condition in _conditions(part)}
+    def behind(*nodes: exp.Expr) -> set[object]:
+        return {_gist(found) for node in nodes for part in _with_ctes(node, ctes) for found in _conditions(part)}
 
     found = tuple(_conditions(tree))
-    partial: set[Condition] = set()
-    for branches in (branches for branches in _branches(tree, ctes) if found and len(branches) > 1):
-        each = [behind(branch) for branch in branches]
-        partial |= set.union(*each) - set.intersection(*each)
+    partial: set[object] = set()
+    for branches, shared in _branches(tree, ctes) if found else ():
+        if len(branches) > 1:
+            each = [behind(branch) for branch in branches]
+            partial |= set.union(*each) - set.intersection(*each) - behind(*shared)
     read = {table.name.lower() for table in tree.find_all(exp.Table)}
-    partial.update(condition for name in ctes.keys() - read for condition in _conditions(ctes[name]))
-    return tuple(replace(condition, operator="") if condition in partial else condition for condition in found)
+    partial |= behind(*(ctes[name] for name in ctes.keys() - read))
+    return tuple(replace(condition, is_partial=_gist(condition) in partial) for condition in found)
 
 
-def _branches(tree: exp.Expr, ctes: Mapping[str, exp.Expr]) -> Iterator[list[exp.Expr]]:
-    """Parts that each choose their own rows, as a union's arms do, or an outer join and a count of the other side."""
-    yield from (_arms(union) for union in tree.find_all(exp.Union) if not isinstance(union.parent, exp.Union))
+def _gist(condition: Condition) -> object:
+    """The same test may be spelt with other aliases."""
+    return (condition.operator, condition.values) if condition.values else condition
+
+
+def _branches(tree: exp.Expr, ctes: Mapping[str, exp.Expr]) -> Iterator[tuple[list[exp.Expr], list[exp.Expr]]]:
+    """Parts that each choose their own rows, as a union's arms do, and the clauses that hold for all of them."""
+    yield from ((_arms(union), []) for union in tree.find_all(exp.Union) if not isinstance(union.parent, exp.Union))
     for select in tree.find_all(exp.Select):
-        yield [item for item in select.expressions if item.find(exp.Select, exp.AggFunc)]
-        yield [s for s in sources_of(select) if any(part.find(exp.AggFunc) for part in _with_ctes(s, ctes))]
+        sources, where = sources_of(select), select.args.get("where") or exp.Null()
+        yield [item for item in select.expressions if item.find(exp.Select, exp.AggFunc)], [*sources, where]
+        yield [s for s in sources if any(part.find(exp.AggFunc) for part in _with_ctes(s, ctes))], [where]
         folds = [call for item in select.expressions for call in item.find_all(exp.AggFunc)]
-        for join in (join for join in select.args.get("joins") or () if join.side):
-            if not _may_read(select.args.get("where") or exp.Null(), join):
-                yield [join, *(call for call in folds if not _may_read(call, join))]
+        for join in select.args.get("joins") or ():
+            if join.side and not _may_read(where, join):  # it takes no rows from a count of the other side
+                yield [join, *(call for call in folds if not _may_read(call, join))], [where]
 
 
 def _arms(query: exp.Expr) -> list[exp.Expr]:

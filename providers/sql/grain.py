@@ -12,6 +12,10 @@ from providers.sql.columns import role_of_call
 _EXACT = {("sum", "sum"), ("sum", "count"), ("min", "min"), ("max", "max")}
 """An outer and an inner aggregate that together give what one would over all the rows."""
 _NAMELESS = re.compile(r"(?i)id|title|((first|last|full)_?)?name")
+_IDENTITY = re.compile(r"(?i)(id|name|title)\b")
+_DATE_PARTS = (exp.Extract, exp.Month, exp.Day, exp.Quarter, exp.Week)
+_DATE_PART = re.compile(r"%-?[^Yy]|MM|DD")
+_UNNAMED = "?"
 
 
 class _Fold(NamedTuple):
@@ -64,8 +68,9 @@ class Grain:
             role, keys = role_of_call(call), self._keys_of_input(select)
             if keys and role == "count" and not call.find(exp.Column):
                 return keys
-            if keys and role in ("sum", "mean") and keys.lower() == call.this.name.lower():
-                return "distinct values"
+            is_of_key = role in ("sum", "mean") and call.this.name.lower() in keys.lower().split(",")
+            if keys and is_of_key and not _IDENTITY.search(keys):  # equal values of different rows were merged
+                return _UNNAMED
             if fold := next((fold for fold in _folds_in(call, folds) if (role, fold.role) not in _EXACT), None):
                 return fold.keys
         return next(filter(None, (per.get(column.name.lower()) for column in item.find_all(exp.Column))), "")
@@ -104,23 +109,32 @@ class Grain:
         return self._keys_of_result(sources[0].name.lower())
 
     def _keys_of_result(self, table: str) -> str:
-        return " ".join(name for name, column in self._results.get(table, {}).items() if column.role == "key")
+        return ",".join(name for name, column in self._results.get(table, {}).items() if column.role == "key")
 
 
 def _keys(query: exp.Expr) -> str:
-    """The names of what a query groups by or keeps distinct. `id` and `name` say nothing without their table's."""
+    """What a query groups by or keeps distinct, as `StatementFacts.per` gives it."""
     while isinstance(query, exp.SetOperation | exp.Subquery):
         query = query.this
     if query.is_star:
         return ""
-    items = [item for item in query.expressions if not item.find(exp.AggFunc)]
-    keys = [*items, *(query.args.get("group") or exp.Group()).expressions]
-    names = [item.alias for item in items]
-    for column in (column for key in keys for column in key.find_all(exp.Column)):
-        names.append(column.name)
-        if _NAMELESS.fullmatch(column.name):
-            names += [s.name for s in sources_of(query) if column.table.lower() in ("", s.alias_or_name.lower())]
-    return " ".join(dict.fromkeys(filter(None, names)))[:200]
+    items = [item for item in query.expressions if not item.find(exp.AggFunc) and item.find(exp.Column)]
+    selected = {part for item in items for part in (item.unalias(), exp.column(item.alias_or_name or "?"))}
+    grouped = (query.args.get("group") or exp.Group()).expressions
+    keys = [*items, *(key for key in grouped if key not in selected and not key.is_int)]
+    return ",".join(_key_names(key, query) for key in keys)[:200]
+
+
+def _key_names(key: exp.Expr, query: exp.Expr) -> str:
+    """`id` and `name` say nothing without their table's name, and a month without its year is no one month."""
+    if key.find(*_DATE_PARTS) or any(_DATE_PART.fullmatch(literal.name) for literal in key.find_all(exp.Literal)):
+        return _UNNAMED
+    if not isinstance(column := key.unalias(), exp.Column):
+        return key.alias or _UNNAMED
+    names = [key.alias, column.name]
+    if _NAMELESS.fullmatch(column.name):
+        names += [s.name for s in sources_of(query) if column.table.lower() in ("", s.alias_or_name.lower())]
+    return " ".join(filter(None, names))
 
 
 def sources_of(query: exp.Expr) -> list[exp.Expr]:

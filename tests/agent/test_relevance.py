@@ -51,7 +51,7 @@ COUNTRIES = ("SELECT count(DISTINCT country) AS countries FROM customer", "There
         ("How many orders are open?", ORDERS, "open"),
         ("What is the number of unpaid orders?", ORDERS, "unpaid"),
         ("How many orders were placed?", ORDERS, None),
-        ("How many orders are stored?", ORDERS, None),
+        ("How many shop orders were opened?", ORDERS, None),
         ("What is the exact number of orders?", ORDERS, None),
         ("What is the current number of orders?", ORDERS, None),
         ("What is the grand total of orders?", ORDERS, None),

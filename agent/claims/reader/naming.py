@@ -48,7 +48,7 @@ class Naming:
         tables = self._table.facts.tables
         only = stems(tables[0][-1]) if len(tables) == 1 else frozenset()
         means = (measure for measure in self._table.measures if measure.role == "mean")
-        return any(stems(term.text) <= m.qualifiers | (only if m.per is None else m.per) for m in means)
+        return any(stems(term.text) <= m.qualifiers | (frozenset().union(*m.per) if m.per else only) for m in means)
 
     def is_rate(self, term: Term) -> bool:
         """Whether a percentage is a column's own value, and not a share that we work out."""

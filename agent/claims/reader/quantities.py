@@ -41,7 +41,7 @@ def figures(
     aggregate = cursor.find(Part.AGGREGATE, "mean")
     kind = _take_kind(subject, extreme, cursor)
     each = cursor.take(Part.QUANTIFIER, "all") or cursor.take(Part.MARK, "each")
-    if each and each.text.lower() == "all" and not each.preposition and _is_said_of_all(each, cursor):
+    if _is_said_of_all(terms[0], each, cursor):
         raise Unclear
     is_each = is_each or bool(each and each.text.lower() != "all" and not each.preposition)
     if is_each and not (isinstance(subject, Rows) and kind == "value"):
@@ -51,7 +51,7 @@ def figures(
     cursor.drop(*terms)
     for at, term in enumerate(terms):
         if at and term.preposition == "of" and cursor.previous(term) in (terms[at - 1], cursor.next_to(terms[at - 1])):
-            cursor.doubt(subject and len(cursor.table.measures) > 1)  # the whole may be another cell of the row
+            cursor.doubt(len(cursor.table.measures) > 1)  # the whole may be another cell of the row
             yield _quantity(term, "total", None, within, cursor)  # "91 of the 412"
             continue
         if at and not is_paired and term.figure and term.figure.is_bound and not term.fillers:
@@ -68,11 +68,14 @@ def figures(
             yield said
 
 
-def _is_said_of_all(each: Term, cursor: Cursor) -> bool:
+def _is_said_of_all(figure: Term, each: Term | None, cursor: Cursor) -> bool:
     """A count of the accounts in EMEA cannot show that "all 3 accounts are in EMEA"."""
-    return any(
-        term.states and term.start > each.start and term.follows(*_COPULAS, "have", "had") for term in cursor.terms
-    )
+    word = each if each and each.text.lower() == "all" and not each.preposition else None
+    if not word and figure.fillers != ("the",):
+        return False
+    is_predicate = word is not None and word.follows(*_COPULAS)
+    later = (term for term in cursor.terms if term.states and term.start > (word or figure).start)
+    return any(is_predicate or term.follows(*_COPULAS, "have", "had") for term in later)
 
 
 def _take_kind(subject: Rows | Top | None, extreme: QuantityKind | None, cursor: Cursor) -> QuantityKind:
@@ -101,7 +104,9 @@ def _quantity(
     measures = cursor.naming.of_figure(term, kind, is_derived=is_share)
     if term.figure.is_percent:
         is_predicate = any(t.rows and t.start > term.start and t.follows(*_COPULAS) for t in cursor.terms)
-        is_part = cursor.take(Part.MARK, "share") or is_predicate  # "8% of open tickets are email"
+        whole = next(iter(cursor.after(term)), None)
+        is_of_column = subject and whole and whole.preposition == "of" and whole.measures
+        is_part = cursor.take(Part.MARK, "share") or is_predicate or is_of_column  # "email has 8% of open tickets"
         if is_part and not is_share and not all(map(cursor.table.holds_shares, measures)):
             raise Unclear
     return Quantity(

@@ -24,12 +24,12 @@ def unclear(terms: Sequence[Term], assertions: Sequence[Assertion], table: Table
     return [
         term
         for term in ranking or [term for term in terms if term.part == Part.ORDINAL]
-        if any(_may_start_lowest(measure, table, is_of_bottom=term.text.lower() == "bottom") for measure in measures)
+        if any(_may_start_lowest(measure, table, term) for measure in measures)
     ]
 
 
-def _may_start_lowest(measure: Measure, table: Table, *, is_of_bottom: bool) -> bool:
+def _may_start_lowest(measure: Measure, table: Table, term: Term) -> bool:
     end, unit = table.sorted_end(measure), measure.kind.unit
     has_places = any(not PLACES.isdisjoint(words_of(field)) for field in table.cited.result.fields)
     is_race = has_places or (unit is not None and unit.dimension == "time") or "time" in words_of(measure.field)
-    return (end < 0 and not is_of_bottom) or (end <= 0 and is_race)
+    return (end < 0 and term.text.lower() != "bottom") or (is_race and (end <= 0 or term.part == Part.ORDINAL))

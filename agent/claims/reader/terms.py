@@ -14,7 +14,7 @@ from agent.claims.english import folded, listed, stem, stems, words_of
 from agent.claims.evaluator import Rows
 from agent.claims.mentions import mentions
 from agent.claims.periods import Period, bounds_of, periods
-from agent.claims.table import Dimension, Measure, Table
+from agent.claims.table import Dimension, Measure, Table, is_named_after
 from agent.claims.units import MULTIPLE, PERCENT, UNITS
 from agent.claims.vocabulary import SENSES, Part, Sense
 from agent.sql.facts import Condition
@@ -92,7 +92,7 @@ class Lexicon:
         # The statement may have overlooked a word of the question, as when it counts all members for "active members".
         heeded = vouched & stems(table.cited.sql or question)
         self.asked = (heeded - self.denied - vocabulary.MEASURE_WORDS) | tables | self.filtered
-        self.asked |= {word for measure in table.measures for word in measure.per or ()}
+        self.asked |= {word for m in table.measures if m.role == "mean" for key in m.per for word in key}
 
     def _add_labels(self, dimension: Dimension) -> None:
         for label in dict.fromkeys(dimension.labels):
@@ -180,7 +180,11 @@ class _Scanner:
                 said = stems(self._text)
                 is_whole = len(condition.values) < 2 or all(stems(value) <= said for value in condition.values)
                 if is_whole and not (len(spelling) == 1 and self._keys[at] in ("a", "no", "in", "on")):
-                    yield replace(self._term(Part.CONTEXT, at, len(spelling)), states=(condition,))
+                    own = frozenset(
+                        m for m in self._table.measures if condition.is_partial and is_named_after(m.field, condition)
+                    )
+                    term = self._term(Part.MEASURE if own else Part.CONTEXT, at, len(spelling))
+                    yield replace(term, states=(condition,), measures=own or None)
 
     def _figure(self, at: int) -> Iterator[Term]:
         word = self._words[at]
