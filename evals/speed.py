@@ -240,6 +240,6 @@ def main(chinook: str, *names: str) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= MEASURES.keys():
+    if len(sys.argv) < 2 or not Path(sys.argv[1]).is_file() or not set(sys.argv[2:]) <= MEASURES.keys():
         sys.exit(f"Give the Chinook SQLite file, and optionally some of: {', '.join(MEASURES)}.")
     main(*sys.argv[1:])
