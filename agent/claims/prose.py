@@ -14,6 +14,7 @@ from agent.claims.evaluator import selected
 from agent.claims.figures import BETWEEN_VALUES, CELL, FOUND, IN_TEXT, OF_A_WHOLE, Haystack, Search
 from agent.claims.reader.clauses import clauses_of
 from agent.claims.reader.cursor import Reading
+from agent.claims.reader.phrases import joined
 from agent.claims.reader.sentence import read
 from agent.claims.reader.terms import Lexicon, Term, terms_of
 from agent.claims.table import Measure, Table, is_named_after
@@ -98,7 +99,8 @@ def judge_prose(
 
 
 def _pass(text: str, table: Table, question: str, hint: Collection[Measure]) -> _Pass:
-    terms = terms_of(text, Lexicon(table, question))
+    lexicon = Lexicon(table, question)
+    terms = joined(terms_of(text, lexicon), lexicon)
     found = _Pass(table, terms)
     if len(terms) <= _MOST_TERMS:
         readings = read(clauses_of(terms), table, hint)
